@@ -1,0 +1,1 @@
+"""The methods, each written once over the kernels. Nothing here prints or parses flags."""

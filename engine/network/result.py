@@ -1,0 +1,94 @@
+"""A finished network, and how it is kept in a study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.store.study import Study, result_folder
+
+STAGE = "network"
+
+
+@dataclass(frozen=True, repr=False)
+class Network:
+    """A network of a study. Its arrays are read from the store when they are asked for.
+
+    Edges come strongest first, then in order of their genes' names; `gene_a` sorts before
+    `gene_b`.
+    """
+
+    study: Study
+    name: str
+    key: str
+
+    @staticmethod
+    def load(study: Study, name: str = "main") -> "Network":
+        """The network that `coexa network` last saved under that name."""
+        key = study.published(result_folder("networks", name), STAGE)
+        if key is None:
+            others = study.folders("networks")
+            way_out = f"it has {some_of(others)}" if others else "run `coexa network` first"
+            raise CoexaError(f"the study has no network called {name}: {way_out}")
+        return Network(study, name, key)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Network {self.name}: {self.facts['edges']:,} edges, {self.facts['nodes']:,} genes>"
+        )
+
+    @property
+    def folder(self) -> str:
+        return result_folder("networks", self.name)
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """`edges`, `nodes`, `min_score` and `min_experiments` as applied, and the `options`."""
+        return self.study.records.facts(self.key)
+
+    def edge_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
+        """Each edge's two genes, as positions in `study.genes`, and its score."""
+        return self._array("gene_a"), self._array("gene_b"), self._array("score")
+
+    def analysed_genes(self) -> NDArray[np.int32]:
+        """The genes in enough experiments to have had an edge, as positions in `study.genes`."""
+        return self._array("analysed")
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """With the number of experiments that hold both genes, and that find them correlated."""
+        genes = pd.CategoricalDtype(self.study.genes)
+        first, second, score = self.edge_arrays()
+        positive, negative = self._array("positive"), self._array("negative")
+        columns = {
+            "gene_a": pd.Categorical.from_codes(first, dtype=genes),
+            "gene_b": pd.Categorical.from_codes(second, dtype=genes),
+            "score": score,
+            "experiments": self._array("experiments"),
+            "significant": positive + negative,
+            "positive": positive,
+            "negative": negative,
+        }
+        return pd.DataFrame(columns)
+
+    @property
+    def experiments(self) -> pd.DataFrame:
+        """Each experiment's counts and weight. One that was left out has no weight."""
+        return pd.DataFrame(self.facts["experiments"])
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """The `nodes` and `edges` that each `min_score` would give."""
+        return pd.DataFrame(self.facts["thresholds"])
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """How many `pairs`, of all that are in enough experiments, score (`above`, `up_to`]."""
+        return pd.DataFrame(self.facts["scores"])
+
+    def _array(self, name: str) -> NDArray[Any]:
+        return self.study.records.array(self.key, name)

@@ -1,0 +1,109 @@
+"""One experiment: as it was read, and as a study lists it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.records import Records
+from coexa.engine.store.treatment import Kind, KindChoice, Treatment, treatment_of
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """An experiment before it is stored. Genes and samples are unique.
+
+    `values` is genes x samples, finite or NaN. `absent` has the same shape, and is true where
+    the detection call is Absent or Marginal. `metadata` maps a column to one text a sample.
+    """
+
+    name: str
+    genes: "pd.Index[str]"
+    samples: list[str]
+    values: NDArray[np.float64]
+    absent: NDArray[np.bool_] | None = None
+    metadata: dict[str, list[str]] = field(default_factory=dict)
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A stored experiment. Its methods read arrays with one row for each of its own genes.
+
+    `values_key` changes with the values, the calls or their kind; `rows_key` with the genes.
+    """
+
+    name: str
+    kind: Kind
+    samples: list[str]
+    metadata: dict[str, list[str]]
+    gene_count: int
+    expressed_count: int
+    missing_count: int
+    has_calls: bool
+    source: str
+    divisors: list[float]
+    values_key: str
+    rows_key: str
+    records: Records = field(repr=False, compare=False)
+
+    def rows(self) -> NDArray[np.int32]:
+        """Where each of its genes stands in `Study.genes`."""
+        return self.records.array(self.rows_key, "rows")
+
+    def values_as_read(self) -> NDArray[np.float64]:
+        return self.records.array(self.values_key, "values")
+
+    def log_values(self) -> NDArray[np.float64]:
+        """Genes x samples after the treatment of its kind, NaN where a value is missing."""
+        return Treatment(self.kind, np.array(self.divisors)).apply(self.values_as_read())
+
+    def absent(self) -> NDArray[np.bool_] | None:
+        """Where the detection call is Absent or Marginal; None if there are no calls."""
+        return self.records.array(self.values_key, "absent") if self.has_calls else None
+
+    def detected_values(self) -> NDArray[np.float64]:
+        """`log_values`, with Absent and Marginal calls missing too."""
+        return _without_absent(self.log_values(), self.absent())
+
+    def expressed(self) -> NDArray[np.bool_]:
+        """Which genes pass the expression filter."""
+        return self.records.array(self.values_key, "expressed")
+
+    def as_facts(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "records"}
+
+
+def save_values(records: Records, measured: Measurements, kind: KindChoice) -> dict[str, Any]:
+    """Decide on the treatment and save the values. Returns the fields of their `Experiment`."""
+    values = np.ascontiguousarray(measured.values)
+    treatment = treatment_of(values, kind)
+    logs = _without_absent(treatment.apply(values), measured.absent)
+    expressed = treatment.expressed(logs)
+    arrays: dict[str, NDArray[Any]] = {"values": values, "expressed": expressed}
+    if measured.absent is not None:
+        arrays["absent"] = measured.absent
+    key = f"values/{key_of(treatment.kind, values, measured.absent)}"
+    records.save(key, arrays, {})
+    return {
+        "name": measured.name,
+        "kind": treatment.kind,
+        "samples": measured.samples,
+        "metadata": measured.metadata,
+        "gene_count": len(values),
+        "expressed_count": int(np.count_nonzero(expressed)),
+        "missing_count": int(np.count_nonzero(np.isnan(logs))),
+        "has_calls": measured.absent is not None,
+        "source": measured.source,
+        "divisors": treatment.divisors.tolist(),
+        "values_key": key,
+    }
+
+
+def _without_absent(
+    logs: NDArray[np.float64], absent: NDArray[np.bool_] | None
+) -> NDArray[np.float64]:
+    return logs if absent is None else np.where(absent, np.nan, logs)

@@ -1,0 +1,18 @@
+"""Keys that name a result after what it was made from."""
+
+import hashlib
+import json
+
+import numpy as np
+
+
+def key_of(*parts: object) -> str:
+    """A digest of numeric arrays and JSON values: inputs, options, seed and method version."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(f"<{part.dtype.str}{part.shape}>".encode())
+            digest.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
+        else:
+            digest.update(json.dumps([part], sort_keys=True).encode())
+    return digest.hexdigest()[:24]

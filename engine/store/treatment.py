@@ -1,0 +1,101 @@
+"""What kind of values an experiment holds, and how each kind becomes log expression."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["counts", "linear", "log-ratio", "log"]
+KindChoice = Literal["auto", "counts", "linear", "log-ratio", "log"]
+
+TREATMENTS: dict[Kind, str] = {
+    "counts": "median-of-ratios sizes, log2(CPM + 1); genes need CPM >= 1 in 20% of samples",
+    "linear": "median-of-ratios sizes, log2(x + 1); genes must exceed the lower quartile",
+    "log-ratio": "used as they are; no level filter",
+    "log": "used as they are; genes must exceed the lower quartile",
+}
+_LARGEST_LOG = 30
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """`divisors` has one entry a sample, or none if the values are logs already."""
+
+    kind: Kind
+    divisors: NDArray[np.float64]
+
+    def apply(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Log expression, from the genes x samples values as read. NaN stays NaN."""
+        if not len(self.divisors):
+            return values
+        return np.log2(np.maximum(values, 0) / self.divisors + 1)
+
+    def expressed(self, logs: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which genes pass the expression filter, given their log expression."""
+        if self.kind == "counts":
+            return np.asarray(5 * np.count_nonzero(logs >= 1, axis=1) >= logs.shape[1])
+        missing = np.isnan(logs)
+        if self.kind == "log-ratio" or missing.all():
+            return np.asarray(~missing.all(axis=1))
+        return np.asarray((logs > _lower_quartile(logs[~missing])).any(axis=1))
+
+
+def recognise(values: NDArray[np.float64]) -> Kind:
+    """The kind of a genes x samples matrix with NaN for missing values."""
+    missing = np.isnan(values)
+    known = values[~missing] if missing.any() else values.ravel(order="K")
+    if not len(known):
+        return "log"
+    least = known.min()
+    if least == 0 and np.array_equal(known, np.rint(known)):
+        return "counts"
+    if known.max() > _LARGEST_LOG:
+        return "linear"
+    if least < 0 and np.count_nonzero(known < 0) > 0.2 * len(known):
+        gene_means = np.nanmean(values[~missing.all(axis=1)], axis=1)
+        if gene_means.std() < 0.5:
+            return "log-ratio"
+    return "log"
+
+
+def treatment_of(values: NDArray[np.float64], kind: KindChoice) -> Treatment:
+    decided = recognise(values) if kind == "auto" else kind
+    if decided in ("log", "log-ratio"):
+        return Treatment(decided, np.empty(0))
+    sizes = _median_of_ratios(values)
+    if decided == "counts":
+        libraries = np.nansum(values, axis=0) / sizes
+        if libraries.any():
+            sizes *= np.exp(np.log(libraries[libraries > 0]).mean()) / 1e6
+    return Treatment(decided, sizes)
+
+
+def _median_of_ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each sample's size (Anders and Huber 2010), scaled to a geometric mean of 1."""
+    logs = np.log(values, out=np.full(values.shape, np.nan), where=values > 0)
+    positive = ~np.isnan(logs)
+    filled = positive.any(axis=0)
+    sizes = np.ones(values.shape[1])
+    if not filled.any():
+        return sizes
+    # The reference genes are those positive in every sample. Where a shallow library or gaps
+    # leave few of them, the tenth of genes that are positive most often stand in.
+    samples_per_gene = np.count_nonzero(positive, axis=1)
+    needed = np.quantile(samples_per_gene[samples_per_gene > 0], 0.9, method="lower")
+    reference = logs[samples_per_gene >= needed]
+    ratios = reference - np.nanmean(reference, axis=1, keepdims=True)
+    measured = ~np.isnan(ratios).all(axis=0)
+    log_sizes = np.nanmedian(ratios[:, measured], axis=0)
+    sizes[measured] = np.exp(log_sizes - log_sizes.mean())
+    return sizes
+
+
+def _lower_quartile(known: NDArray[np.float64]) -> float:
+    """`np.quantile(known, 0.25)`, five times faster for one selection in place of four."""
+    below, fraction = divmod((len(known) - 1) / 4, 1)
+    at = int(below)
+    known.partition(at)
+    return float(
+        np.quantile([known[at], known[at + 1 :].min()], fraction) if fraction else known[at]
+    )

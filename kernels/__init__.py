@@ -1,0 +1,1 @@
+"""Inner loops: arrays in, arrays out. `cpu` and `cuda` meet the same contracts."""

@@ -1,0 +1,1 @@
+"""Kernels in numba. They release the GIL, so that tasks run them on all cores."""

@@ -1,0 +1,56 @@
+"""Compiling and launching the .cu files beside this one."""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cupy
+import numpy as np
+
+DeviceArray = Any
+_compiling = threading.Lock()
+
+
+class Program(NamedTuple):
+    """A .cu file and the macros it is compiled with, such as ("WIDTH=16",)."""
+
+    file: str
+    macros: tuple[str, ...] = ()
+
+    @property
+    def source(self) -> str:
+        return Path(__file__).with_name(self.file).read_text(encoding="utf-8")
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return ("-std=c++17", *(f"-D{macro}" for macro in self.macros))
+
+    def launch(self, kernel: str, grid: tuple[int, ...], threads: int, *arguments: object) -> None:
+        """A Python int is passed as `int` and a Python float as `float`; use NumPy's for others."""
+        if all(grid):
+            with _compiling:
+                function = _function(self, kernel)
+            function(grid, (threads,), tuple(map(_narrowed, arguments)))
+
+
+@cache
+def _module(program: Program) -> Any:
+    return cupy.RawModule(code=program.source, options=program.options)
+
+
+@cache
+def _function(program: Program, kernel: str) -> Callable[..., None]:
+    function: Callable[..., None] = _module(program).get_function(kernel)
+    return function
+
+
+def _narrowed(argument: object) -> object:
+    if type(argument) is int or type(argument) is bool:
+        return np.int32(argument)
+    return np.float32(argument) if type(argument) is float else argument
+
+
+def blocks_for(items: int, per_block: int) -> int:
+    return -(-items // per_block)

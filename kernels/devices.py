@@ -1,0 +1,48 @@
+"""Finding the hardware, and the kernels that suit it."""
+
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Device = Literal["cpu", "gpu"]
+
+
+class NoGpuError(RuntimeError):
+    """No usable GPU. The message says what is missing and how to mend it."""
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    free_bytes: int
+    total_bytes: int
+
+
+def has_nvidia_driver() -> bool:
+    # /dev/dxg is how WSL passes a GPU through.
+    return any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
+
+
+def find_gpu() -> Gpu:
+    """The GPU that CuPy would use."""
+    if importlib.util.find_spec("cupy") is None:
+        driver = "" if has_nvidia_driver() else "no NVIDIA driver was found, and "
+        raise NoGpuError(
+            f"{driver}CuPy is not installed. With an NVIDIA GPU and its driver (`nvidia-smi` must "
+            'work; in Docker add `--gpus all`), run `pip install ".[cuda13]"` in the coexa folder, '
+            'or `pip install ".[cuda12]"` if the driver is older than 580'
+        )
+    try:
+        import cupy
+
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.runtime.getDevice())
+        free, total = cupy.cuda.runtime.memGetInfo()
+    except (ImportError, RuntimeError) as error:
+        raise NoGpuError(
+            f"CuPy cannot reach a GPU ({str(error).strip().splitlines()[0]}). Install or update "
+            "the NVIDIA driver until `nvidia-smi` works (the cuda13 extra needs 580 or later, "
+            "cuda12 needs 525), check CUDA_VISIBLE_DEVICES, and in Docker add `--gpus all`"
+        ) from error
+    reusable = cupy.get_default_memory_pool().free_bytes()
+    return Gpu(properties["name"].decode(), free + reusable, total)

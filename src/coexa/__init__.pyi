@@ -1,0 +1,14 @@
+from .engine.demo import demo as demo
+from .engine.enrichment.analysis import enrich as enrich
+from .engine.errors import CoexaError as CoexaError
+from .engine.importing.importer import import_study as import_study
+from .engine.metagenes.analysis import Metagenes as Metagenes
+from .engine.metagenes.analysis import metagenes as metagenes
+from .engine.metagenes.projection import project as project
+from .engine.modules.analysis import Modules as Modules
+from .engine.modules.analysis import modules as modules
+from .engine.modules.robustness import robustness as robustness
+from .engine.modules.validation import validate as validate
+from .engine.network.analysis import network as network
+from .engine.network.result import Network as Network
+from .engine.store.study import Study as Study

@@ -1,0 +1,3 @@
+from coexa.cli.app import main
+
+main()

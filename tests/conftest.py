@@ -1,0 +1,62 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from typer.testing import CliRunner
+
+from coexa.cli.app import app
+from coexa.kernels import devices
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def _has_gpu():
+    try:
+        devices.find_gpu()
+    except devices.NoGpuError:
+        return False
+    return True
+
+
+HAS_GPU = _has_gpu()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data beside the checkout."""
+    if not SHARED.is_dir():
+        assert not os.environ.get("CI"), f"{SHARED} is missing"
+        pytest.skip("needs ../shared")
+    return SHARED
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """Makes `device="gpu"` work: on the GPU if there is one, and otherwise emulated."""
+    if not HAS_GPU:
+        from tests.emulation import cupy
+
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+    return "gpu"
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture
+def cli():
+    """Runs `coexa ARGUMENT...`, checks its exit code, and returns its `stdout` and `stderr`."""
+
+    def run(*arguments, exit_code=0):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == exit_code, result.output
+        return result
+
+    return run

@@ -1,0 +1,43 @@
+"""Every CUDA program compiles for the oldest, the commonest and the newest supported GPUs."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+import pytest
+from cuda.bindings import nvrtc
+
+import coexa.kernels.cuda
+
+FOLDER = Path(coexa.kernels.cuda.__file__).parent
+
+
+def programs():
+    """Each launcher lists, as PROGRAMS, the programs that it may compile."""
+    names = [module.name for module in pkgutil.iter_modules([FOLDER])]
+    launchers = [importlib.import_module(f"coexa.kernels.cuda.{name}") for name in names]
+    return [program for launcher in launchers for program in getattr(launcher, "PROGRAMS", ())]
+
+
+def compile_errors(source, options):
+    _, program = nvrtc.nvrtcCreateProgram(source.encode(), b"kernels.cu", 0, [], [])
+    (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
+    log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
+    nvrtc.nvrtcGetProgramLog(program, log)
+    nvrtc.nvrtcDestroyProgram(program)
+    return "" if status == nvrtc.nvrtcResult.NVRTC_SUCCESS else log.decode()
+
+
+def test_every_source_file_is_a_listed_program(gpu):
+    assert {program.file for program in programs()} == {file.name for file in FOLDER.glob("*.cu")}
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])
+def test_programs_compile(gpu, architecture):
+    for program in programs():
+        options = [*program.options, f"--gpu-architecture={architecture}"]
+        assert not compile_errors(program.source, options), program
+
+
+def test_a_broken_program_does_not_compile():
+    assert "undefined" in compile_errors("__global__ void k() { nothing(); }", [])
