@@ -1,0 +1,1 @@
+"""Workloads, baselines, and the commands that reproduce each published figure."""

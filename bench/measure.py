@@ -1,0 +1,128 @@
+"""Timing a process, and writing timings up."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import pandas as pd
+
+from coexa.engine.compute import cores
+from coexa.kernels import devices
+
+Result = TypeVar("Result")
+
+ROOT = Path(__file__).resolve().parents[1]
+COEXA = (sys.executable, "-m", "coexa")
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+_WATCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_maxrss}")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_mb: float
+    stdout: str
+
+
+class Timing(NamedTuple):
+    """One row of a report. Within a case, ratios are to the first row."""
+
+    case: str
+    method: str
+    seconds: float
+    peak_mb: float | None = None
+    note: str = ""
+
+
+def run(*command: object, env: Mapping[str, object] | None = None) -> Run:
+    """Wall time and peak resident memory of a command, such as `run(*COEXA, "info", study)`."""
+    finished = subprocess.run(
+        [sys.executable, "-S", "-c", _WATCHER, *map(str, command)],
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    if finished.returncode:
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{finished.stderr}")
+    stdout, _, last_line = finished.stdout.rstrip().rpartition("\n")
+    seconds, peak = map(float, last_line.split())
+    return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), stdout)
+
+
+def call(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    """What a module-level function returns in a fresh process, and that one's peak MB.
+
+    The arguments and the result travel as JSON.
+    """
+    code = (
+        f"import json, sys; from {function.__module__} import {function.__name__} as f; "
+        "print(json.dumps(f(*json.loads(sys.argv[1]))))"
+    )
+    finished = run(sys.executable, "-c", code, json.dumps(arguments))
+    return json.loads(finished.stdout.splitlines()[-1]), finished.peak_mb
+
+
+def timed(function: Callable[[], Result]) -> tuple[Result, float]:
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
+
+
+def gpu_name() -> str | None:
+    try:
+        return devices.find_gpu().name
+    except devices.NoGpuError:
+        return None
+
+
+def hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return f"{cores()} cores of {models[0] if models else platform.machine()}, {gpu_name() or 'no GPU'}"
+
+
+def report(out: Path, area: str, timings: Sequence[Timing]) -> pd.DataFrame:
+    """Print the timings with their ratios, and save them as AREA.tsv and AREA.png."""
+    table = pd.DataFrame(timings).astype({"peak_mb": float})
+    table.insert(3, "ratio", table["seconds"] / table.groupby("case")["seconds"].transform("first"))
+    table = table.round({"seconds": 3, "ratio": 2, "peak_mb": 0})
+    print(f"{area}, on {hardware()}\n{table.to_string(index=False, na_rep='')}\n")
+    out.mkdir(parents=True, exist_ok=True)
+    table.assign(hardware=hardware()).to_csv(out / f"{area}.tsv", sep="\t", index=False)
+    _plot(table, f"{area}: {hardware()}", out / f"{area}.png")
+    return table
+
+
+def _plot(table: pd.DataFrame, title: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 1.2 + 0.3 * len(table)), layout="constrained")
+    time_axes, memory_axes = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
+    labels = table["case"] + ": " + table["method"]
+    colours = ["#0072b2" if "coexa" in method else "#999999" for method in table["method"]]
+    times = [
+        f"{s:,.4g} s ({r:,.4g}x)" for s, r in zip(table["seconds"], table["ratio"], strict=True)
+    ]
+    bars = time_axes.barh(labels, table["seconds"].clip(lower=1e-3), color=colours, log=True)
+    time_axes.bar_label(bars, times, padding=3, fontsize=8)
+    bars = memory_axes.barh(labels, table["peak_mb"], color=colours)
+    memory_axes.bar_label(bars, fmt="{:,.0f}", padding=3, fontsize=8)
+    for axes, label in ((time_axes, "seconds"), (memory_axes, "peak host memory, MB")):
+        axes.set_xlabel(label)
+        axes.margins(x=0.25, y=0.01)
+    time_axes.invert_yaxis()
+    figure.suptitle(title)
+    figure.savefig(path, dpi=110)
