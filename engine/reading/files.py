@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import struct
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ MAX_BYTES = 4 << 30
 MAX_EXPANSION = 500
 _ALWAYS_ALLOWED = 64 << 20
 _BLOCK_BYTES = 1 << 24
+_SIGNS_OF_DAMAGE = (ValueError, LookupError, OSError, OverflowError, TypeError, struct.error)
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
@@ -24,7 +26,7 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     """The file as a stream, unpacked if it is gzip, bzip2 or xz, whatever its name."""
     try:
         with path.open("rb") as file:
@@ -39,13 +41,18 @@ def opened(path: Path) -> Iterator[IO[bytes]]:
 
 def read_bytes(path: Path) -> bytes:
     blocks, size = [], 0
-    with opened(path) as file:
+    with _opened(path) as file:
         check_size(path, path.stat().st_size)
         while block := file.read(_BLOCK_BYTES):
             blocks.append(block)
             size += len(block)
             check_size(path, size)
     return b"".join(blocks)
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with _opened(path) as file:
+        return file.read(count)
 
 
 def check_size(path: Path, unpacked: int) -> None:
@@ -62,5 +69,17 @@ def check_size(path: Path, unpacked: int) -> None:
         )
 
 
+@contextmanager
+def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
+    """Damage to a binary file shows as whatever error the bytes happen to cause."""
+    try:
+        yield
+    except CoexaError:
+        raise
+    except (*_SIGNS_OF_DAMAGE, *also) as error:
+        raise damaged(path, error) from error
+
+
 def damaged(path: Path, sign: object) -> CoexaError:
-    return CoexaError(f"{path} is cut short or damaged ({sign}): download or save it again")
+    detail = " ".join(str(sign).split())[:200]
+    return CoexaError(f"{path} is cut short or damaged ({detail}): download or save it again")

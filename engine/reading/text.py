@@ -4,7 +4,6 @@ import csv
 import io
 import logging
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,21 +12,22 @@ from pathlib import Path
 
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import files, workbook
+from coexa.engine.reading.gene_ids import tidy
 
 log = logging.getLogger(__name__)
 
 COMMENTS = ("#", "!", "```")
 _LINES_SAMPLED = 200
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_GUARDED_FORMULA = re.compile(r"'\s*[=+\-@]")
 
 
 @dataclass(frozen=True)
 class Row:
-    """`cells` have no outer spaces or quotes, and the last of them is not empty."""
+    """`cells` have no outer spaces or quotes. Empty ones at the end count only in `fields`."""
 
     line: int
     cells: list[str]
+    fields: int
 
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
@@ -60,16 +60,32 @@ def read_rows(path: Path) -> list[Row]:
     The delimiter is found; comments, blank rows and titles above the table are left out.
     Every cell stays text, so a gene called NA is still that.
     """
-    text = read_text(path)
-    rows = without_titles(path, list(rows_of(path, text, delimiter_of(text))))
+    return table_rows(path, read_text(path))
+
+
+def table_rows(path: Path, text: str) -> list[Row]:
+    return _without_titles(path, first_rows(path, text, delimiter_of(text)))
+
+
+def first_rows(path: Path, text: str, delimiter: str, most: int | None = None) -> list[Row]:
+    """At least one row. A header that is written as a comment, #gene, is among them."""
+    rows = list(islice(rows_of(path, text, delimiter), most))
     if not rows:
         raise CoexaError(f"{path} is empty: check that it was saved or downloaded whole")
+    if rows[0].line > 1 and delimiter != " ":
+        above = next(islice(lines_of(text), rows[0].line - 2, None))
+        if re.match(r"#\w", above) and above.count(delimiter) + 1 == rows[0].fields > 1:
+            rows[:0] = rows_of(path, above[1:], delimiter, rows[0].line - 1)
     return rows
 
 
 def lines_of(text: str) -> Iterator[str]:
     """Lines with their ends, split only as far as they are read."""
     return (line[0] for line in _LINE.finditer(text))
+
+
+def from_line(text: str, line: int) -> str:
+    return text[sum(map(len, islice(lines_of(text), line - 1))) :]
 
 
 def delimiter_of(text: str) -> str:
@@ -101,22 +117,14 @@ def rows_of(path: Path, text: str, delimiter: str, first_line: int = 1) -> Itera
             cells = line.split(None if delimiter == " " else delimiter)
         else:
             cells = _quoted_cells(path, number, line, (rest for _, rest in lines), delimiter)
-        cells = [tidy(cell) for cell in cells]
+        cells, fields = [tidy(cell) for cell in cells], len(cells)
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            yield Row(number, cells)
+            yield Row(number, cells, fields)
 
 
-def tidy(cell: str) -> str:
-    """Without outer spaces, or the apostrophe that keeps a spreadsheet from running it."""
-    cell = cell.strip()
-    if cell.startswith("'") and _GUARDED_FORMULA.match(cell):
-        cell = cell[1:]
-    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
-
-
-def without_titles(path: Path, rows: list[Row]) -> list[Row]:
+def _without_titles(path: Path, rows: list[Row]) -> list[Row]:
     """Titles are lone cells above a wider table, and narrow rows that a blank row sets off."""
     top = rows[:_LINES_SAMPLED]
     widths = Counter(len(row.cells) for row in reversed(top[len(top) // 2 :]))
@@ -126,7 +134,6 @@ def without_titles(path: Path, rows: list[Row]) -> list[Row]:
         filled = sum(map(bool, row.cells))
         if (len(row.cells) >= width and filled > 1) or width == 1:
             break
-        # R writes a header that is one cell short, and pandas one whose first cell is empty.
         is_lone = len(row.cells) == 1 and at == start
         if is_lone or (below.line > row.line + 1 and len(below.cells) > len(row.cells)):
             start = at + 1

@@ -1,0 +1,153 @@
+"""Files and folders: finding them, naming their experiments, and joining single samples."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from coexa.engine.compute import Compute
+from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.importing.intake import Intake
+from coexa.engine.importing.samples import Sheet, described_by
+from coexa.engine.reading.columns import NoValuesError
+from coexa.engine.reading.formats import Role, read_matrices, role_of
+from coexa.engine.reading.matrix import Matrix, Note, side_by_side
+from coexa.engine.reading.sample_sheet import read_sample_sheet
+from coexa.engine.store.catalogue import STORE
+
+_FORMATS = re.compile(
+    r"(?i)\.(tsv|csv|txt|tab|soft|gct|pcl|xlsx?|xlsm|ods|parquet|pq|h5ad|cel|cdf|counts?|sf|results)"
+    r"(\.(gz|bz2|xz))?$"
+)
+_NOT_DATA = re.compile(
+    r"(?i)(.*[._-])?(readme|idf|adf|filelist|samples|sample_?sheet|metadata|coldata)[._]"
+)
+_EXTENSIONS = re.compile(r"(?<=.)(\.[A-Za-z][A-Za-z0-9_]*)+$")
+# What tools call their result, in a folder for each sample.
+_IN_SAMPLE_FOLDER = ("quant", "abundance")
+
+
+def import_files(
+    given: Sequence[Path],
+    intake: Intake,
+    compute: Compute,
+    *,
+    others: Collection[Path],
+    samples_in_rows: bool,
+) -> None:
+    """`others` are the files given as options, which a folder may hold too."""
+    passed_over: list[Path] = []
+    by_role: dict[Role, list[Path]] = {"values": [], "cel": [], "cdf": [], "sdrf": []}
+    for path in _files(given, others, passed_over):
+        by_role[role_of(path)].append(path)
+    sdrfs = [Sheet(read_sample_sheet(path)) for path in by_role["sdrf"]]
+    names = _names(by_role["values"])
+
+    def add(name: str, matrix: Matrix) -> None:
+        metadata = described_by(sdrfs, matrix.source, matrix.samples)
+        intake.add_table(name, matrix.with_metadata(metadata))
+
+    def read(path: Path) -> Matrix | None:
+        """Returns a single sample, which must wait for the others."""
+        try:
+            matrices = read_matrices(path, samples_in_rows=samples_in_rows)
+        except NoValuesError:
+            if path in given:
+                raise
+            passed_over.append(path)
+            return None
+        if len(matrices) == 1 == len(matrices[0].samples):
+            return matrices[0]
+        for matrix in matrices:
+            add(f"{names[path]}-{matrix.part}" if matrices[1:] else names[path], matrix)
+        return None
+
+    returned = zip(names, compute.map("Importing", read, names), strict=True)
+    singles = {path: matrix for path, matrix in returned if matrix is not None}
+    for name, matrix in _joined(singles, names, intake.sheet is not None and intake.sheet.splits):
+        add(name, matrix)
+    if by_role["cel"]:
+        from coexa.engine.importing.arrays import import_arrays
+
+        import_arrays(by_role["cel"], by_role["cdf"], sdrfs, intake, compute)
+    if not intake.account.by_experiment:
+        raise CoexaError(
+            f"there are no expression values in {some_of(given)}: give tables, or CEL files. "
+            "An SDRF or a CDF goes with the files that it describes"
+        )
+    notes = intake.account.general
+    notes += [
+        Note(f"{s.path} describes none of the samples", True) for s in sdrfs if not s.is_used()
+    ]
+    if passed_over:
+        notes.append(Note(f"Files that are not expression data: {some_of(sorted(passed_over))}"))
+
+
+def stem_of(path: Path) -> str:
+    """Without extensions: GSE1.counts.tsv.gz is GSE1, and dose_0.5.tsv is dose_0.5."""
+    return _EXTENSIONS.sub("", path.name)
+
+
+def _files(given: Sequence[Path], others: Collection[Path], passed_over: list[Path]) -> list[Path]:
+    """Each file once, however often it is given."""
+    found = {}
+    for path in given:
+        for file in _inside(path, passed_over) if path.is_dir() else [path]:
+            found[file.resolve()] = file
+    # A probe map may also be data, as a GDS file is; then it is named twice.
+    unwanted = {path.resolve() for path in others} - {path.resolve() for path in given}
+    return [file for real, file in found.items() if real not in unwanted]
+
+
+def _inside(folder: Path, passed_over: list[Path]) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "~$", "__")) or (path / STORE).exists():
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _inside(path, passed_over)
+        elif path.is_file() and _FORMATS.search(path.name) and not _NOT_DATA.match(path.name):
+            yield path
+        else:
+            passed_over.append(path)
+
+
+def _names(paths: Sequence[Path]) -> dict[Path, str]:
+    """Files that would share a name keep more of theirs, and then their folder's."""
+    names = {path: stem_of(path) for path in paths}
+    for with_folder in (False, True):
+        counts = Counter(names.values())
+        for path in [path for path in paths if counts[names[path]] > 1]:
+            name = _FORMATS.sub("", path.name)
+            names[path] = f"{_folder(path).name}_{name}" if with_folder else name
+    return names
+
+
+def _joined(
+    singles: dict[Path, Matrix], names: dict[Path, str], as_one: bool
+) -> Iterator[tuple[str, Matrix]]:
+    """By GEO series and platform, or else by folder; or all as one, for a sheet to split."""
+    groups: dict[tuple[str, str, Path], dict[Path, Matrix]] = {}
+    headings = Counter(matrix.samples[0] for matrix in singles.values())
+    for path, matrix in singles.items():
+        folder, sample = path.parent, stem_of(path)
+        if sample in _IN_SAMPLE_FOLDER:
+            folder, sample = _folder(path).parent, _folder(path).name
+        # A heading that other files have too, such as count, names no sample.
+        if not matrix.samples[0] or headings[matrix.samples[0]] > 1:
+            matrix = replace(matrix, samples=[sample])
+        series = matrix.metadata.get("series_id", [""])[0].partition(";")[0]
+        key = (series or folder.resolve().name, matrix.part, folder)
+        groups.setdefault(next(iter(groups), key) if as_one else key, {})[path] = matrix
+    platforms = Counter(name for name, _, _ in groups)
+    for (name, platform, folder), members in groups.items():
+        if len(members) == 1:
+            yield from ((names[path], matrix) for path, matrix in members.items())
+        else:
+            matrix = side_by_side(str(folder), list(members.values()))
+            name += f"-{platform}" if platform and platforms[name] > 1 else ""
+            yield name, matrix.noting(Note(f"joined from {len(members):,} files of one sample"))
+
+
+def _folder(path: Path) -> Path:
+    return path.absolute().parent

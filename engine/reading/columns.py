@@ -1,0 +1,101 @@
+"""Which columns of a plain table hold the IDs, the samples, their calls, and annotations."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.reading import headings, numbers
+from coexa.engine.reading.grid import Grid, is_text
+from coexa.engine.reading.matrix import Matrix, Metadata, Note
+
+# A column with fewer numbers than this is text; with more, its text cells are mistakes.
+_LEAST_NUMBERS = 0.2
+# Salmon, kallisto and RSEM give one sample's counts beside other measures of it.
+_ESTIMATED_COUNTS = {"NumReads", "est_counts", "expected_count"}
+
+
+class NoValuesError(CoexaError):
+    """A table with no numbers. In a folder it is passed over."""
+
+
+def matrix_of(grid: Grid, labels: Metadata, *, samples_in_rows: bool) -> Matrix:
+    """`labels` are further header rows, with a cell for every column."""
+    shares = [_share_of_numbers(grid, at) for at in range(len(grid.names))]
+    texts = [at for at, share in enumerate(shares) if share is not None and share < _LEAST_NUMBERS]
+    ids = _id_column(grid, texts, shares[0])
+    if samples_in_rows:
+        # These columns are genes: one may be called GC, or have no values.
+        skipped = {ids, *texts} | {at for at, name in enumerate(grid.names) if not name}
+        genes = [at for at in range(len(shares)) if at not in skipped]
+        return _transposed(grid, ids, genes, [at for at in texts if at != ids and grid.names[at]])
+    named = headings.annotations_among(grid.names)
+    unnamed = {at for at, share in enumerate(shares) if share is None and not grid.names[at]}
+    counter = {0} if ids and not grid.names[0] else set()
+    others = [at for at in range(len(shares)) if at not in {ids} | unnamed | counter]
+    samples = [at for at in others if at not in named and shares[at] is not None]
+    samples = sorted(set(samples) - set(texts))
+    if not samples:
+        raise _no_values(grid)
+    if counts := [at for at in samples if grid.names[at] in _ESTIMATED_COUNTS]:
+        return replace(grid.matrix(ids, counts[:1]), samples=[""])
+    calls = [at for at in texts if at != ids and grid.holds_calls(at)]
+    calls = calls if len(calls) == len(samples) else []
+    # Text between two samples is a sample gone wrong: reading it names the cell.
+    strays = {at for at in texts if samples[0] < at < samples[-1]} - {ids, *named, *calls}
+    samples = sorted({*samples, *strays})
+    if len(samples) > 1 and (nameless := [at + 1 for at in samples if not grid.names[at]]):
+        raise CoexaError(f"{grid.path}: column {nameless[0]} has no name in the header. Name it")
+    matrix = grid.matrix(ids, samples, calls)
+    matrix = matrix.with_metadata({n: [row[at] for at in samples] for n, row in labels.items()})
+    left_out = sorted(set(others) - {*samples, *calls})
+    empty = [grid.names[at] for at in left_out if shares[at] is None and at not in named]
+    if annotations := [grid.names[at] for at in left_out if shares[at] is not None or at in named]:
+        matrix = matrix.noting(Note(f"annotation columns left out: {some_of(annotations, 8)}"))
+    if empty:
+        matrix = matrix.noting(Note(f"columns with no values left out: {some_of(empty)}", True))
+    return matrix
+
+
+def _transposed(grid: Grid, ids: int, genes: list[int], described: list[int]) -> Matrix:
+    if not genes:
+        raise _no_values(grid)
+    metadata = {grid.names[at]: grid.columns[at].fill_null("").to_pylist() for at in described}
+    matrix = grid.matrix(ids, genes).transposed().with_metadata(metadata)
+    matrix = replace(matrix, samples=[sample.strip() for sample in matrix.samples])
+    filled = ~np.isnan(matrix.values).all(axis=0)
+    return matrix.take_samples([at for at, s in enumerate(matrix.samples) if s or filled[at]])
+
+
+def _share_of_numbers(grid: Grid, column: int) -> float | None:
+    cells = grid.columns[column]
+    if is_text(cells):
+        return numbers.share_of_numbers(cells)
+    return None if cells.null_count == len(cells) else 1.0
+
+
+def _id_column(grid: Grid, texts: list[int], first_share: float | None) -> int:
+    """The first, unless it holds row numbers or a sample."""
+    if first_share is None or first_share < 1 or headings.names_ids(grid.names[0]):
+        return 0
+    cells = grid.columns[0].filter(pc.not_equal(grid.columns[0], ""))
+    top = cells[:100].to_pylist()
+    counts_rows = top in ([str(start + at) for at in range(len(top))] for start in (0, 1))
+    for at in texts:
+        if headings.names_ids(grid.names[at]) if grid.names[0] else counts_rows:
+            return at
+    is_whole = pc.all(pc.utf8_is_digit(cells)).as_py()
+    if not grid.names[0] or (is_whole and len(pc.unique(cells)) >= 0.9 * len(cells)):
+        return 0
+    raise CoexaError(
+        f"{grid.path}: the first column, {grid.names[0]}, holds values ({some_of(top[:3])}) and "
+        "no column holds gene IDs. Put the IDs first, under the heading gene"
+    )
+
+
+def _no_values(grid: Grid) -> NoValuesError:
+    return NoValuesError(
+        f"{grid.path} has no column of expression values, only {some_of(grid.names)[:200]}. "
+        "Give a sample sheet with --samples, and a probe map with --probes"
+    )

@@ -1,0 +1,76 @@
+"""The entry point to the readers. A file's content decides its format, never its name."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from coexa.engine.errors import CoexaError
+from coexa.engine.reading import atlas, files, gct, magetab, series_matrix, soft, table, workbook
+from coexa.engine.reading.columns import NoValuesError
+from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.text import as_text
+
+Role = Literal["cel", "cdf", "sdrf", "values"]
+
+_ROLES: dict[Role, bytes] = {
+    "cel": rb"\[CEL\]|@\0\0\0\x04\0\0\0|;\x01\0",
+    "cdf": rb"\[CDF\]|C\0\0\0[\x01-\x04]\0\0\0",
+    "sdrf": rb"(?i)(\xef\xbb\xbf)?\"?Source ?Name\"?\t",
+}
+_TEXT_FORMATS = (soft, series_matrix, gct, magetab, atlas)
+_SIGNATURE_CHARACTERS = 1 << 18
+
+
+def role_of(path: Path) -> Role:
+    """Raw arrays, their layouts and SDRFs mean something only together with other files."""
+    if not path.is_file():  # a pipe can be read only once
+        return "values"
+    start = files.first_bytes(path, 32)
+    return next((role for role, magic in _ROLES.items() if re.match(magic, start)), "values")
+
+
+def read_matrices(path: Path, *, samples_in_rows: bool = False) -> list[Matrix]:
+    """At least one. `samples_in_rows` is for plain tables: other formats fix their layout."""
+    content = files.read_bytes(path)
+    if workbook.is_workbook(content):
+        return _sheets(path, content, samples_in_rows)
+    if content.startswith(b"PAR1"):
+        from coexa.engine.reading import parquet
+
+        return [parquet.read(path, content, samples_in_rows=samples_in_rows)]
+    if content.startswith(b"\x89HDF"):
+        from coexa.engine.reading import h5ad
+
+        return [h5ad.read(path, content)]
+    if content[257:262] == b"ustar":
+        raise CoexaError(f"{path} is a tar archive: unpack it into a folder, and import that")
+    text = as_text(path, content)
+    del content
+    return _from_text(path, text, samples_in_rows)
+
+
+def _from_text(path: Path, text: str, samples_in_rows: bool) -> list[Matrix]:
+    for module in _TEXT_FORMATS:
+        if re.match(module.SIGNATURE, text[:_SIGNATURE_CHARACTERS]):
+            matrices: list[Matrix] = module.read(path, text)
+            return matrices
+    return [table.read(path, text, samples_in_rows=samples_in_rows)]
+
+
+def _sheets(path: Path, content: bytes, samples_in_rows: bool) -> list[Matrix]:
+    """Every sheet that has values."""
+    sheets = workbook.sheets_as_text(path, content)
+    if len(sheets) == 1:
+        return _from_text(path, *sheets.values(), samples_in_rows)
+    found = []
+    for name, text in sheets.items():
+        with suppress(NoValuesError):
+            place = Path(f"{path} (sheet {name})")
+            found += [replace(m, part=name) for m in _from_text(place, text, samples_in_rows)]
+    if not found:
+        raise NoValuesError(f"{path}: no sheet has a table of genes and values")
+    unused = sorted(set(sheets) - {matrix.part for matrix in found})
+    notes = [Note(f"the sheet {name} has no values, and is left out") for name in unused]
+    return [matrix.noting(*notes) for matrix in found]

@@ -1,0 +1,92 @@
+"""Delimited tables, whoever wrote them: people, spreadsheets, R, featureCounts, Cluster (PCL)."""
+
+import re
+from collections import Counter
+from itertools import dropwhile, takewhile
+from pathlib import Path
+
+from coexa.engine.errors import CoexaError
+from coexa.engine.reading import headings
+from coexa.engine.reading.columns import matrix_of
+from coexa.engine.reading.gene_ids import shape_of
+from coexa.engine.reading.grid import Body, read_grid
+from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.numbers import is_missing, is_number
+from coexa.engine.reading.text import Row, delimiter_of, first_rows, from_line
+
+_ROWS_SAMPLED = 40
+_DESCRIBES_SAMPLES = re.compile(r"(?i)time|hour|unit|condition|group|tissue|treatment|replicate")
+
+
+def read(path: Path, text: str, *, samples_in_rows: bool = False) -> Matrix:
+    delimiter = delimiter_of(text)
+    top = first_rows(path, text, delimiter, _ROWS_SAMPLED)
+    widths = Counter(row.fields for row in top)
+    width = max(widths, key=lambda fields: (widths[fields], fields))
+    numeric = [at for at in range(1, width) if any(is_number(row.cell(at)) for row in top[1:])]
+    # A title is too short to name the last sample, even in R's header, which is one cell short.
+    rows = list(dropwhile(lambda row: len(row.cells) < max(numeric, default=0), top))
+    headers = _header_rows(rows, numeric, width)
+    if not headers and width > 2:
+        raise CoexaError(
+            f"{path}, line {rows[0].line} ({rows[0].cells[0][:40]}): expected a header, and found "
+            "values. Add a first row with the word gene and then a name for every sample"
+        )
+    below = rows[len(headers) :]
+    labels = [_aligned(path, row, below, width) for row in headers] or [["gene", ""]]
+    # Of several header rows, the last that tells the samples apart best names them.
+    names = max(reversed(labels), key=lambda row: len({row[at] for at in numeric} - {""}))
+    others = {f"header {at}": row for at, row in enumerate(labels, 1) if row is not names}
+    first_line = below[0].line if below else text.count("\n") + 2
+    body = Body(from_line(text, first_line), first_line, delimiter)
+    annotations = set() if samples_in_rows else headings.annotations_among(names)
+    blank = [at for at in range(1, width) if all(is_missing(row.cell(at)) for row in below)]
+    grid = read_grid(path, body, names, {*numeric, *blank} - annotations)
+    matrix = matrix_of(grid, others, samples_in_rows=samples_in_rows)
+    if headers and (others or rows[0] is not top[0]):
+        line = headers[labels.index(names)].line
+        matrix = matrix.noting(Note(f"line {line} is taken as the header"))
+    return matrix
+
+
+def _header_rows(rows: list[Row], numeric: list[int], width: int) -> list[Row]:
+    ids_below = [row.cells[0] for row in rows[max(1, len(rows) // 2) :]]
+
+    def has_names(row: Row) -> bool:
+        return any(not is_number(c) and not is_missing(c) for c in map(row.cell, numeric))
+
+    def is_label(row: Row) -> bool:
+        has_numbers = any(is_number(row.cell(at)) for at in numeric)
+        return has_names(row) and not has_numbers and _is_heading(row.cells[0], ids_below)
+
+    first = rows[0]
+    is_header = (
+        not numeric
+        or has_names(first)
+        or first.fields == width - 1
+        or _is_heading(first.cells[0], ids_below)
+    )
+    return [first, *takewhile(is_label, rows[1:])] if is_header else []
+
+
+def _is_heading(cell: str, ids: list[str]) -> bool:
+    """Whether a row's first cell heads these IDs, rather than being one of them."""
+    if re.search(r"\d", cell) and shape_of(cell) in map(shape_of, ids):
+        return False
+    if not cell or headings.names_ids(cell) or _DESCRIBES_SAMPLES.match(cell):
+        return True
+    return not re.search(r"\d", cell) and all(re.search(r"\d{3}", gene) for gene in ids)
+
+
+def _aligned(path: Path, header: Row, below: list[Row], width: int) -> list[str]:
+    """A name for every column. R's write.table gives the column of IDs none."""
+    cells = header.cells
+    is_short = header.fields == width - 1 and any(len(row.cells) == width for row in below)
+    if is_short and headings.plain(cells[0]) not in ("gene", "gene_id", "id", "id_ref", "probe"):
+        cells = ["", *cells]
+    if len(cells) > width:
+        raise CoexaError(
+            f"{path}, line {header.line}: the header has {len(cells)} names, and the rows have "
+            f"{width} cells. Give every row a cell for each name"
+        )
+    return cells + [""] * (width - len(cells))
