@@ -1,6 +1,6 @@
 """What coexa's network is timed against, on NumPy and SciPy or on their CuPy twins.
 
-`network` is the paper's direct method in float64: the whole correlation matrix, a p-value for
+`DirectNetwork` is the paper's direct method in float64: the whole correlation matrix, a p-value for
 every pair, and one sort an experiment. `screened_count` is the strongest plain-array way to one
 experiment's BH count: in tiles, with p-values only of pairs that pass alpha uncorrected.
 """
@@ -84,34 +84,37 @@ def significant(
     return result, len(p)
 
 
-def network(
-    matrices: list[Array],
-    min_score: float,
-    min_experiments: int,
-    xp: ModuleType = np,
-    special: ModuleType = scipy.special,
-) -> tuple[tuple[Array, Array, Array], list[tuple[int, int, int]]]:
-    """Return edges (i, j, score) and each experiment's (genes, tested, significant)."""
-    size = len(matrices[0])
-    gained = xp.zeros((size, size))
-    present, weights, counts = [], [], []
-    for x in matrices:
+class DirectNetwork:
+    """`counts` has the (genes, tested, significant) of each experiment added."""
+
+    def __init__(self, genes: int, xp: ModuleType = np, special: ModuleType = scipy.special):
+        self.xp, self.special = xp, special
+        self.gained = xp.zeros((genes, genes))
+        self.present: list[Array] = []
+        self.weights: list[float] = []
+        self.counts: list[tuple[int, int, int]] = []
+
+    def add(self, x: Array) -> None:
         keep = expressed(x)
-        hits, tested = significant(x[keep], xp=xp, special=special)
+        hits, tested = significant(x[keep], self.xp, self.special)
         found = int(hits.sum())
-        counts.append((int(keep.sum()), tested, found))
+        self.counts.append((int(keep.sum()), tested, found))
         if found:  # without a significant pair the weight would be infinite
-            rows = xp.asarray(np.flatnonzero(keep))
-            weights.append(np.log(tested / found))
-            present.append(keep)
-            gained[xp.ix_(rows, rows)] += weights[-1] * hits
-    present = xp.asarray(np.array(present, dtype=np.float64))
-    with np.errstate(all="ignore"):
-        score = gained / (present.T * xp.asarray(np.array(weights)) @ present)
-    i, j = xp.nonzero((score > min_score + TIE) & (present.T @ present >= min_experiments))
-    return (i, j, score[i, j]), counts
+            rows = self.xp.asarray(np.flatnonzero(keep))
+            self.weights.append(np.log(tested / found))
+            self.present.append(keep)
+            self.gained[self.xp.ix_(rows, rows)] += self.weights[-1] * hits
+
+    def edges(self, min_score: float, min_experiments: int) -> tuple[Array, Array, Array]:
+        """Rows i < j and their scores, in order of i and then j."""
+        present = self.xp.asarray(np.array(self.present, dtype=np.float64))
+        with np.errstate(all="ignore"):
+            score = self.gained / (present.T * self.xp.asarray(np.array(self.weights)) @ present)
+        i, j = self.xp.nonzero((score > min_score + TIE) & (present.T @ present >= min_experiments))
+        return i, j, score[i, j]
 
 
+@np.errstate(all="ignore")
 def screened_count(
     x: Array, xp: ModuleType = np, special: ModuleType = scipy.special
 ) -> tuple[int, int]:

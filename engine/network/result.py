@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ class Network:
     def folder(self) -> str:
         return result_folder("networks", self.name)
 
-    @property
+    @cached_property
     def facts(self) -> Mapping[str, Any]:
         """`edges`, `nodes`, `min_score` and `min_experiments` as applied, and the `options`."""
         return self.study.records.facts(self.key)
@@ -78,7 +79,9 @@ class Network:
     @property
     def experiments(self) -> pd.DataFrame:
         """Each experiment's counts and weight. One that was left out has no weight."""
-        return pd.DataFrame(self.facts["experiments"])
+        return pd.DataFrame(self.facts["experiments"]).astype(
+            {"weight": float, "weight_share": float}
+        )
 
     @property
     def thresholds(self) -> pd.DataFrame:
@@ -89,6 +92,11 @@ class Network:
     def scores(self) -> pd.DataFrame:
         """How many `pairs`, of all that are in enough experiments, score (`above`, `up_to`]."""
         return pd.DataFrame(self.facts["scores"])
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The files of the network's folder."""
+        names = ("edges", "experiments", "thresholds", "scores")
+        return {f"{name}.tsv": getattr(self, name) for name in names}
 
     def _array(self, name: str) -> NDArray[Any]:
         return self.study.records.array(self.key, name)

@@ -43,6 +43,10 @@ class Addition:
         """The genes of each experiment added so far."""
         return dict(sorted(self._genes.items()))
 
+    def respell(self, name: str, genes: "pd.Index[str]") -> None:
+        """Give an added experiment's genes other spellings, in the same order."""
+        self._genes[name] = genes
+
     def _commit(self, replace: bool) -> None:
         study, genes = self._study, self._study.genes
         experiments = {experiment.name: experiment for experiment in study.experiments}

@@ -114,6 +114,13 @@ class Study:
             for key in set(self.records.under(kind)) - listed - {self._catalogue.genes_key}:
                 self.records.remove(key)
 
+    def drop_unpublished(self, kind: str) -> None:
+        """Remove the records under `kind/` that no folder shows any more."""
+        shown = {e["key"] for stages in self._catalogue.results.values() for e in stages.values()}
+        # In memory a result object is the only handle on its record, and must stay usable.
+        for key in set(self.records.under(kind)) - shown if self.path else ():
+            self.records.remove(key)
+
     def published(self, folder: str, stage: str) -> str | None:
         """The key of the result that `stage` last put in `folder`, such as networks/main."""
         entry = self._catalogue.results.get(folder, {}).get(stage)

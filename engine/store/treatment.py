@@ -51,7 +51,9 @@ def recognise(values: NDArray[np.float64]) -> Kind:
     if least == 0 and np.array_equal(known, np.rint(known)):
         return "counts"
     if known.max() > _LARGEST_LOG:
-        return "linear"
+        return (
+            "counts" if least == 0 and _are_estimated_counts(known, values.shape[1]) else "linear"
+        )
     if least < 0 and np.count_nonzero(known < 0) > 0.2 * len(known):
         gene_means = np.nanmean(values[~missing.all(axis=1)], axis=1)
         if gene_means.std() < 0.5:
@@ -69,6 +71,14 @@ def treatment_of(values: NDArray[np.float64], kind: KindChoice) -> Treatment:
         if libraries.any():
             sizes *= np.exp(np.log(libraries[libraries > 0]).mean()) / 1e6
     return Treatment(decided, sizes)
+
+
+def _are_estimated_counts(known: NDArray[np.float64], samples: int) -> bool:
+    """Salmon's and RSEM's: silent genes are 0, unlike on arrays, and totals are not TPM's."""
+    positive = known[known > 0]
+    deep = positive.sum() / samples > 1.1e6
+    many_whole = np.count_nonzero(positive == np.rint(positive)) > 0.25 * len(positive)
+    return bool(len(positive) < 0.98 * len(known) and (deep or many_whole))
 
 
 def _median_of_ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -1,7 +1,8 @@
 """Compiling and launching the .cu files beside this one."""
 
+import itertools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,3 +55,19 @@ def _narrowed(argument: object) -> object:
 
 def blocks_for(items: int, per_block: int) -> int:
     return -(-items // per_block)
+
+
+@cache
+def multiprocessors() -> int:
+    runtime = cupy.cuda.runtime
+    return int(runtime.getDeviceProperties(runtime.getDevice())["multiProcessorCount"])
+
+
+def next_stream() -> Any:
+    """One of a few lasting streams: CuPy reuses memory only within a stream."""
+    return next(_streams())
+
+
+@cache
+def _streams() -> Iterator[Any]:
+    return itertools.cycle([cupy.cuda.Stream(non_blocking=True) for _ in range(4)])

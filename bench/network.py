@@ -1,0 +1,138 @@
+"""`coexa network` at the paper's size, beside the direct method and the screened baseline.
+
+On the CPU a baseline takes the first three experiments, and its time is scaled to all of them.
+"""
+
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.special
+
+import coexa
+from bench import network_baselines, workloads
+from bench.measure import COEXA, Timing, call, gpu_name, report, run, timed
+
+_TIMED_ON_CPU = 3
+
+
+class Workload(NamedTuple):
+    genes: int
+    experiments: int
+    missing: float
+
+    def thresholds(self, experiments: int) -> dict[str, Any]:
+        if experiments < self.experiments:  # so few would give tens of millions of edges
+            return {"min_score": 0.9, "min_experiments": experiments}
+        return {"min_score": 0.3, "min_experiments": experiments * 20 // 43}
+
+
+def main(out: Path, quick: bool, baseline_devices: tuple[str, ...] = ("cpu", "gpu")) -> None:
+    timings = []
+    for missing in (0, 0.15):
+        workload = Workload(*((300, 5) if quick else (20852, 43)), missing)
+        for device in ("cpu", "gpu") if gpu_name() else ("cpu",):
+            case = f"{device.upper()}, {missing:.0%} missing"
+            with tempfile.TemporaryDirectory() as folder:
+                timings += _time_coexa(case, workload, device, Path(folder), first_run=not quick)
+                if device in baseline_devices:
+                    timings += _time_baselines(case, workload, device, Path(folder))
+    report(out, "network", timings)
+
+
+def _time_coexa(
+    case: str, workload: Workload, device: str, folder: Path, first_run: bool
+) -> list[Timing]:
+    imported = coexa.import_study(
+        workloads.as_frames(workloads.compendium(*workload)), folder / "s"
+    )
+    flags = [
+        f"--{k.replace('_', '-')}={v}" for k, v in workload.thresholds(workload.experiments).items()
+    ]
+    caches = {"NUMBA_CACHE_DIR": folder / "numba", "CUPY_CACHE_DIR": folder / "cupy"}
+    caches["CUDA_CACHE_PATH"] = folder / "cuda"
+
+    def command(method: str) -> Timing:
+        shutil.rmtree(folder / "copy", ignore_errors=True)
+        copy = shutil.copytree(str(imported.path), folder / "copy")
+        done = run(
+            *COEXA, "network", copy, *flags, "--device", device, env=caches if first_run else {}
+        )
+        return Timing(case, method, done.seconds, done.peak_mb, done.stdout.partition(" among")[0])
+
+    first = [command("coexa network, first ever run")] if first_run else []
+    timings = [command("coexa network"), *first]
+    if device == "gpu":  # where the baselines, too, are timed warm and from arrays
+        seconds, peak = call(time_from_arrays, workload)
+        timings.insert(0, Timing(case, "coexa, arrays to edges", seconds, peak, "median of 7"))
+    return timings
+
+
+def time_from_arrays(workload: list[Any]) -> float:
+    frames = workloads.as_frames(workloads.compendium(*workload))
+    options = Workload(*workload).thresholds(len(frames))
+    runs = [
+        timed(lambda: coexa.network(frames, device="gpu", **options).edges)[1] for _ in range(9)
+    ]
+    return statistics.median(runs[2:])
+
+
+def _time_baselines(case: str, workload: Workload, device: str, folder: Path) -> list[Timing]:
+    count = workload.experiments if device == "gpu" else _TIMED_ON_CPU
+    study = coexa.Study(folder / "copy")
+    only = [experiment.name for experiment in study.experiments[:count]]
+    network = coexa.network(study, only=only, **workload.thresholds(count))
+    counts = network.experiments[["tested_pairs", "significant_pairs"]].to_numpy().tolist()
+    first, second, scores = network.edge_arrays()
+    order = np.lexsort((second, first))
+    np.save(folder / "edges.npy", np.stack([first, second, scores])[:, order])
+
+    timings = []
+    for method, baseline, agreed in (
+        ("direct", time_direct, "counts and edges agree"),
+        ("screened, BH counts only", time_screened, "counts agree"),
+    ):
+        (seconds, found), peak = call(baseline, workload, count, device, str(folder / "edges.npy"))
+        if found != counts:
+            raise RuntimeError(f"{case}: {method} counts {found}, and coexa {counts}")
+        scaled = "" if count == workload.experiments else f"; scaled from {count} experiments"
+        timings.append(
+            Timing(case, method, seconds * workload.experiments / count, peak, agreed + scaled)
+        )
+    return timings
+
+
+def time_direct(workload: list[Any], count: int, device: str, edges: str) -> tuple[float, Any]:
+    matrices, (xp, special) = workloads.compendium(*workload)[:count], _libraries(device)
+    if device == "gpu":
+        network_baselines.DirectNetwork(workload[0], xp, special).add(matrices[0])  # compiles
+    direct = network_baselines.DirectNetwork(workload[0], xp, special)
+    seconds = sum(timed(lambda x=x: direct.add(x))[1] for x in matrices)
+    found = xp.stack(direct.edges(**Workload(*workload).thresholds(count)))
+    np.testing.assert_allclose(np.load(edges), getattr(xp, "asnumpy", np.asarray)(found), 0, 1e-9)
+    return seconds, [counts[1:] for counts in direct.counts]
+
+
+def time_screened(workload: list[Any], count: int, device: str, _: str) -> tuple[float, Any]:
+    matrices, libraries = workloads.compendium(*workload)[:count], _libraries(device)
+
+    def counts_of(x: workloads.Matrix) -> tuple[int, int]:
+        return network_baselines.screened_count(x[network_baselines.expressed(x)], *libraries)
+
+    if device == "gpu":
+        counts_of(matrices[0])  # compiles
+    found, seconds = timed(lambda: [counts_of(x) for x in matrices])
+    return seconds, found
+
+
+def _libraries(device: str) -> tuple[ModuleType, ModuleType]:
+    if device == "cpu":
+        return np, scipy.special
+    import cupy
+    import cupyx.scipy.special
+
+    return cupy, cupyx.scipy.special

@@ -1,0 +1,133 @@
+"""Building a network: calibrate each experiment, score the pairs, save the edges."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.compute import Compute, DeviceChoice
+from coexa.engine.importing.importer import StudyLike, as_study
+from coexa.engine.network import entropy
+from coexa.engine.network.request import Built, Options, Request
+from coexa.engine.network.result import STAGE, Network
+from coexa.engine.network.sources import Filter, Source, choose_experiments
+from coexa.engine.network.sweeper import sweeping
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import result_folder
+
+log = logging.getLogger(__name__)
+
+_VERSION = 1
+
+
+def network(
+    study: StudyLike,
+    *,
+    min_score: float | None = None,
+    min_experiments: int | None = None,
+    max_edges: int | None = None,
+    min_samples: int = 12,
+    filter: Filter = "auto",
+    only: Sequence[str] | None = None,
+    where: Mapping[str, str] | None = None,
+    name: str = "main",
+    device: DeviceChoice = "auto",
+    memory: int | str | None = None,
+    workers: int | None = None,
+) -> Network:
+    """Build the co-expression network of Atias et al. 2009, exactly as float64 would.
+
+    Pairs are correlated within each experiment, over the samples where both genes have a value.
+    A pair's score, from 0 to 1, is the weighted share of the experiments holding both genes in
+    which it is significant. The result does not depend on `device`, `memory` or `workers`.
+
+    Args:
+        study: A `Study`, its folder, or genes x samples DataFrames by experiment name.
+        min_score: Edges score above this. By default it starts at 0.3 and rises until `max_edges`
+            is met, and edges must also be significant in two experiments.
+        min_experiments: How many must hold both genes. By default 20/43 of them, rounded up.
+        max_edges: Raise the threshold until there are no more than this. By default 10 for each
+            gene that is in enough experiments, or no limit if `min_score` is given.
+        min_samples: Smaller experiments are left out.
+        filter: "auto" drops each experiment's weakly expressed genes; "none" keeps them.
+        only: The names of the experiments to use.
+        where: Use the experiments whose samples all have these values in these columns.
+        name: The network's name in the study. It replaces one of the same name.
+        device: "auto" takes a GPU if there is one.
+        memory: The memory to plan for, in bytes or as "2GB". By default what is free.
+        workers: How many tasks run at once. By default one for each core.
+    """
+    options = Options(min_score, min_experiments, max_edges, min_samples, filter)
+    folder = result_folder("networks", name)
+    compute = Compute.choose(device, memory, workers)
+    study = as_study(study)
+    with study.writing():
+        only = [only] if isinstance(only, str) else only
+        experiments = choose_experiments(study, only, where or {}, min_samples)
+        inputs = [(e.name, e.values_key, e.rows_key) for e in experiments]
+        digest = key_of(_VERSION, inputs, asdict(options))
+        result = Network(study, name, f"networks/{digest}")
+        if not study.records.has(result.key):
+            with sweeping(compute) as sweeper:
+                sources = [Source(experiment, filter) for experiment in experiments]
+                calibrated = compute.map("Calibrating", lambda s: s.calibrated(sweeper), sources)
+                request = Request(study, calibrated, options, sweeper, f"tiles/{digest}")
+                _save(entropy.build(request), request, result.key)
+            study.records.remove(request.folder)
+        if not study.is_current(folder, STAGE, result.key):
+            study.publish(folder, STAGE, result.key, result.tables() if study.path else {})
+            study.drop_unpublished("networks")
+    for level, note in result.facts["notes"]:
+        log.log(level, note)
+    return result
+
+
+def _save(built: Built, request: Request, key: str) -> None:
+    first, second, order = _sorted_edges(built, request.study.genes)
+    held, positive, negative = built.edges[:, 2:].take(order, axis=0).T
+    arrays = {"gene_a": first, "gene_b": second, "score": built.scores[order]}
+    arrays |= {"experiments": held, "positive": positive, "negative": negative}
+    linked = np.zeros(len(request.study.genes), bool)
+    linked[first] = linked[second] = True
+    total_weight = sum(built.weights.values())
+    weights = [built.weights.get(e.name) for e in request.experiments]
+    facts: dict[str, Any] = {
+        "edges": len(order),
+        "nodes": int(np.count_nonzero(linked)),
+        "min_score": built.min_score,
+        "min_experiments": built.min_experiments,
+        "options": asdict(request.options),
+        "notes": request.notes,
+        "thresholds": built.thresholds,
+        "scores": built.distribution,
+        "experiments": {
+            "experiment": [e.name for e in request.experiments],
+            "samples": [e.source.samples for e in request.experiments],
+            "genes": [int(np.count_nonzero(e.kept)) for e in request.experiments],
+            "tested_pairs": [e.calibration.tested for e in request.experiments],
+            "significant_pairs": [e.calibration.significant for e in request.experiments],
+            "weight": weights,
+            "weight_share": [weight and weight / total_weight for weight in weights],
+        },
+    }
+    request.study.records.save(key, arrays | {"analysed": built.analysed}, facts)
+
+
+def _sorted_edges(
+    built: Built, genes: "pd.Index[str]"
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[np.intp]]:
+    """Each edge's two genes and its place in `built`: by falling score, then by name."""
+    by_name = genes.argsort().astype(np.int32)
+    rank = np.empty(len(genes), np.int64)
+    rank[by_name] = np.arange(len(genes))
+    a, b = rank[built.edges[:, 0]], rank[built.edges[:, 1]]
+    first, second = np.minimum(a, b), np.maximum(a, b)
+    # Unstable sorts of single numbers are vectorised, and several times faster than lexsort.
+    by_genes = np.argsort(first * len(genes) + second)
+    level = np.unique(-built.scores[by_genes], return_inverse=True)[1]
+    order = by_genes[np.sort(level << 32 | np.arange(len(level))) & 0xFFFFFFFF]
+    return by_name[first[order]], by_name[second[order]], order

@@ -1,0 +1,111 @@
+"""The score of Atias et al. for every pair: screened in float32, then settled in float64."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coexa.engine.network.blocks import BlockPair, Blocks
+from coexa.engine.network.request import TIE
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.records import Records
+from coexa.kernels.pairs import SCORE_BINS, Counts, Floats, Pairs, Screen, Votes
+
+_TILES_PER_TASK = 1024
+_SAMPLED_SHARE, _LEAST_SAMPLED = 1 / 64, 16
+
+
+class Scored(NamedTuple):
+    """What some tiles gave: their edges, and `Screen`'s histogram and best for all their pairs.
+
+    Genes are positions in the layout.
+    """
+
+    edges: NDArray[np.int32]  # (edges, 5): two genes; experiments holding both, positive, negative
+    scores: Floats
+    histogram: Counts
+    best: NDArray[np.int32]
+
+    @staticmethod
+    def nothing(genes: int) -> "Scored":
+        histogram = np.zeros((2, SCORE_BINS + 1), np.int64)
+        return Scored(np.empty((0, 5), np.int32), np.empty(0), histogram, np.zeros(genes, np.int32))
+
+    @staticmethod
+    def merged(parts: Sequence["Scored"]) -> "Scored":
+        edges, scores, histograms, bests = zip(*parts, strict=True)
+        return Scored(
+            *(np.concatenate(edges), np.concatenate(scores)),
+            *(np.sum(histograms, axis=0), np.max(bests, axis=0)),
+        )
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """An edge needs `min_held` experiments that hold both genes, and `min_hits` that find it."""
+
+    blocks: Blocks
+    votes: Votes
+    min_held: int
+    min_hits: int
+
+    def score(self, min_score: float, records: Records, folder: str) -> Scored:
+        """All edges above `min_score`. Each task saves its result under `folder`."""
+
+        def task(work: tuple[BlockPair, int]) -> Scored:
+            pair, start = work
+            key = f"{folder}/{key_of(min_score, self.blocks.size, pair.index, start)}"
+            if records.has(key):
+                return Scored(*(records.array(key, name) for name in Scored._fields))
+            scored = self._score_tiles(pair, pair.tiles[start : start + _TILES_PER_TASK], min_score)
+            records.save(key, scored._asdict(), {})
+            return scored
+
+        work = [
+            (pair, start)
+            for pair in self.blocks.pairs
+            for start in range(0, len(pair.tiles), _TILES_PER_TASK)
+        ]
+        return self._merged(self.blocks.sweeper.compute.map("Scoring pairs", task, work))
+
+    def sample(self) -> tuple[Counts, float]:
+        """The histogram of a few tiles, and how many times as many tiles there are."""
+        rng, pairs = np.random.default_rng(0), self.blocks.pairs
+        tiles = sum(len(pair.tiles) for pair in pairs)
+        share = min(1, max(_SAMPLED_SHARE, _LEAST_SAMPLED / max(tiles, 1)))
+        work = [(pair, pair.tiles[rng.random(len(pair.tiles)) < share]) for pair in pairs]
+        parts = self.blocks.sweeper.compute.map(
+            "Sampling scores", lambda task: self._score_tiles(*task, min_score=2), work
+        )
+        return self._merged(parts).histogram, 1 / share
+
+    def _merged(self, parts: list[Scored]) -> Scored:
+        return Scored.merged([Scored.nothing(len(self.blocks.layout.genes)), *parts])
+
+    def _score_tiles(self, pair: BlockPair, tiles: Pairs, min_score: float) -> Scored:
+        panel = self.blocks.panel(pair)
+
+        def screen(lot: Pairs, room: int) -> Screen:
+            return panel.screen(lot, self.votes, self.min_held, self.min_hits, min_score, room)
+
+        def settle(screened: Screen) -> Scored:
+            experiments, weights = panel.support(screened.listed, self.votes)
+            gained, possible = weights.T
+            scores = np.divide(gained, possible, out=np.zeros(len(gained)), where=possible > 0)
+            positive, negative = experiments[:, 1], experiments[:, 2]
+            hits = positive * (self.votes.sign >= 0) + negative * (self.votes.sign <= 0)
+            supported = hits >= self.min_hits
+            cells = np.ceil((scores - TIE) * SCORE_BINS).astype(np.int32)
+            counts = np.bincount(cells + supported * (SCORE_BINS + 1), minlength=2 * SCORE_BINS + 2)
+            genes = pair.members[screened.listed]
+            best = np.zeros(len(self.blocks.layout.genes), np.int32)
+            best[pair.members] = screened.best
+            np.maximum.at(best, genes.ravel(), np.repeat(cells * supported, 2))
+            edge = supported & (scores > min_score + TIE)
+            edges = np.concatenate([genes, experiments], axis=1).compress(edge, axis=0)
+            return Scored(edges, scores[edge], screened.histogram + counts.reshape(2, -1), best)
+
+        samples = self.blocks.layout.samples
+        return self._merged(self.blocks.sweeper.sweep(tiles, samples, screen, settle))

@@ -1,0 +1,121 @@
+"""The experiments of a network, and what it reads of each."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.network.calibration import Calibration, calibrate
+from coexa.engine.network.significance import critical_r
+from coexa.engine.network.sweeper import Sweeper
+from coexa.engine.store.experiment import Experiment
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import Study
+from coexa.kernels.pairs import Floats, Votes
+
+log = logging.getLogger(__name__)
+
+Filter = Literal["auto", "none"]
+
+_CALIBRATION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Source:
+    """An experiment as a network sees it."""
+
+    experiment: Experiment
+    filter: Filter
+
+    @property
+    def samples(self) -> int:
+        return len(self.experiment.samples)
+
+    @property
+    def key(self) -> list[str]:
+        return [self.experiment.values_key, self.filter]
+
+    def values(self) -> Floats:
+        return self.experiment.detected_values()
+
+    def calibrated(self, sweeper: Sweeper) -> "Calibrated":
+        """From the store, if any network has calibrated these values before."""
+        records = self.experiment.records
+        key = f"calibrations/{key_of(_CALIBRATION_VERSION, self.key)}"
+        if records.has(key):
+            kept, gappy = records.array(key, "kept_and_gappy")
+            return Calibrated(self, Calibration(**records.facts(key)), kept, gappy)
+        values = self.values()
+        gaps = np.zeros(len(values), int)
+        if self.experiment.missing_count:
+            gaps = np.count_nonzero(np.isnan(values), axis=1)
+        kept = self.experiment.expressed() if self.filter == "auto" else gaps < self.samples
+        gappy = kept & (gaps > 0)
+        calibration = calibrate(values, kept, gappy, sweeper)
+        records.save(key, {"kept_and_gappy": np.stack([kept, gappy])}, calibration._asdict())
+        return Calibrated(self, calibration, kept, gappy)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    """`kept` marks the genes that pass the filter; `gappy`, those of them with gaps."""
+
+    source: Source
+    calibration: Calibration
+    kept: NDArray[np.bool_]
+    gappy: NDArray[np.bool_]
+
+    @property
+    def name(self) -> str:
+        return self.source.experiment.name
+
+
+def votes_of(experiments: Sequence[Calibrated], weights: Sequence[float], sign: int = 0) -> Votes:
+    tables = [critical_r(e.calibration.cutoff, e.source.samples) for e in experiments]
+    return Votes(np.concatenate(tables), np.array(weights, np.float64), sign)
+
+
+def choose_experiments(
+    study: Study, only: Sequence[str] | None, where: Mapping[str, str], min_samples: int
+) -> list[Experiment]:
+    chosen = study.experiments if only is None else study.experiments_named(only)
+    for column, value in where.items():
+        chosen = _matching(chosen, column, value)
+    if not chosen:
+        raise CoexaError("there is no experiment to build a network from: import or name some")
+    small = [f"{e.name} ({len(e.samples)})" for e in chosen if len(e.samples) < min_samples]
+    if len(small) == len(chosen):
+        raise CoexaError(
+            f"no experiment{f' in {study.path}' if study.path else ''} has the {min_samples} "
+            f"samples that a network asks for: {some_of(small)}. Import larger experiments, or "
+            "lower --min-samples (a correlation needs at least 5)"
+        )
+    if small:
+        log.warning(
+            f"Left out, with fewer than {min_samples} samples (--min-samples): {some_of(small, 12)}"
+        )
+    return [experiment for experiment in chosen if len(experiment.samples) >= min_samples]
+
+
+def _matching(experiments: list[Experiment], column: str, value: str) -> list[Experiment]:
+    """The experiments in which every sample has that value."""
+    columns = sorted({name for experiment in experiments for name in experiment.metadata})
+    if column not in columns:
+        way_out = f"there are {some_of(columns, 12)}" if columns else "import with --samples SHEET"
+        raise CoexaError(f"--where: the samples have no column {column!r}; {way_out}")
+    found = {e.name: set(e.metadata.get(column, ())) for e in experiments}
+    mixed = [name for name, values in found.items() if value in values and len(values) > 1]
+    if mixed:
+        log.warning(f"Left out, as only some samples have {column}={value}: {some_of(mixed, 12)}")
+    matching = [experiment for experiment in experiments if found[experiment.name] == {value}]
+    if not matching:
+        known = sorted(set().union(*found.values()))
+        raise CoexaError(
+            f"--where: no experiment has {column}={value} in all of its samples; the values of "
+            f"{column} are {some_of(known, 12)}"
+        )
+    return matching

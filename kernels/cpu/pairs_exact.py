@@ -1,0 +1,73 @@
+"""Float64 correlations of listed pairs, from the values themselves."""
+
+import numpy as np
+from numba import njit
+
+from coexa.kernels.cpu.pairs_tiles import Array
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _correlation(values: Array, x: int, y: int, samples: int) -> tuple[float, int]:
+    """r and the shared count of the rows that start at values[x] and values[y]."""
+    first = 0
+    while first < samples and (np.isnan(values[x + first]) or np.isnan(values[y + first])):
+        first += 1
+    if first == samples:
+        return np.nan, 0
+    # Measuring from a shared value leaves little to cancel, and a constant gene exactly zero.
+    x_origin, y_origin = values[x + first], values[y + first]
+    x_scale = y_scale = 1.0
+    for _ in range(2):
+        n, x_sum, y_sum, xx, yy, xy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+        for s in range(first, samples):
+            dx = (values[np.uint64(x + s)] - x_origin) * x_scale
+            dy = (values[np.uint64(y + s)] - y_origin) * y_scale
+            both = not (np.isnan(dx) | np.isnan(dy))
+            dx, dy = (dx if both else 0.0), (dy if both else 0.0)
+            n, x_sum, y_sum = n + both, x_sum + dx, y_sum + dy
+            xx, yy, xy = xx + dx * dx, yy + dy * dy, xy + dx * dy
+        if min(xx, yy) > 1e-200 and max(xx, yy) < 1e200:
+            break
+        # The squares may have left float64's range: scale by a power of two and try again.
+        x_scale = 2.0**600 if xx <= 1e-200 else 2.0**-600 if xx >= 1e200 else 1.0
+        y_scale = 2.0**600 if yy <= 1e-200 else 2.0**-600 if yy >= 1e200 else 1.0
+    spread = np.sqrt(n * xx - x_sum * x_sum) * np.sqrt(n * yy - y_sum * y_sum)
+    return (n * xy - x_sum * y_sum) / spread, n
+
+
+@njit(nogil=True, cache=True)
+def correlations(
+    values: Array, rows: Array, samples: int, pairs: Array, r: Array, shared: Array
+) -> None:
+    for p in range(len(pairs)):
+        x, y = rows[pairs[p, 0]], rows[pairs[p, 1]]
+        r[p], shared[p] = _correlation(values, x * samples, y * samples, samples)
+
+
+@njit(nogil=True, cache=True)
+def support(
+    values: Array,
+    starts: Array,
+    firsts: Array,
+    rows: Array,
+    critical: Array,
+    weights: Array,
+    sign: int,
+    pairs: Array,
+    experiments: Array,
+    sums: Array,
+) -> None:
+    # One experiment at a time, so that its values stay in the cache.
+    for k in range(len(weights)):
+        samples = firsts[k + 1] - firsts[k]
+        for p in range(len(pairs)):
+            x, y = rows[k, pairs[p, 0]], rows[k, pairs[p, 1]]
+            if x < 0 or y < 0:
+                continue
+            r, n = _correlation(values, starts[k] + x * samples, starts[k] + y * samples, samples)
+            least = critical[firsts[k] + k + n]
+            experiments[p, 0] += 1
+            experiments[p, 1] += r >= least
+            experiments[p, 2] += -r >= least
+            sums[p, 0] += weights[k] if (sign * r if sign else abs(r)) >= least else 0.0
+            sums[p, 1] += weights[k]

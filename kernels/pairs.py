@@ -1,0 +1,115 @@
+"""The contract of the kernels that correlate all pairs of genes.
+
+Sweeps work in float32, where every correlation carries a bound on its error, the slack. A pair
+whose slack leaves a question open is listed, and the caller settles it in float64.
+
+Tables of critical |r| are indexed by the number of shared samples, and hold NaN where that number
+is too small for a test. A pair is also untested if a gene is constant on the shared samples.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coexa.kernels.devices import Device
+
+TILE = 128  # genes in a band; a tile is two bands' pairs
+TALLY_BINS = 128
+SCORE_BINS = 100
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+Pairs = NDArray[np.int32]  # (count, 2): two genes of a panel, or for a tile two bands, in order
+
+
+class Bracket(NamedTuple):
+    """Three tables of critical |r|, with floor <= low <= high."""
+
+    floor: Floats
+    low: Floats
+    high: Floats
+
+    @property
+    def span(self) -> Floats:
+        return np.maximum(self.low - self.floor, 1e-6)
+
+    def as_table(self) -> NDArray[np.float32]:
+        """Rows of floor, low, high, and what turns a distance from low into a squared bin."""
+        return np.stack([*self, TALLY_BINS**2 / self.span], axis=1, dtype=np.float32)
+
+
+class Tally(NamedTuple):
+    """Where the tested pairs of some tiles lie. `found` counts the listed, room or no room."""
+
+    found: int
+    listed: Pairs  # may be between low and high, or may be untested
+    below: int  # surely under low
+    above: int  # surely over high
+    # Those below that may reach the floor, by shared samples and by the bin of their largest
+    # possible |r|: floor(TALLY_BINS * sqrt((low - |r|) / span)).
+    histogram: Counts
+
+
+class Votes(NamedTuple):
+    """How the experiments of a panel vote on a pair."""
+
+    critical: Floats  # their tables of critical |r|, end to end
+    weights: Floats
+    sign: int  # 1 or -1 if only correlations of that sign are hits, and otherwise 0
+
+
+class Screen(NamedTuple):
+    """The scores of the pairs, in some tiles, that enough experiments hold."""
+
+    found: int
+    listed: Pairs  # may be edges, or are in doubt
+    # The others, by whether they have the hits asked for and by ceil(SCORE_BINS * score).
+    histogram: Counts
+    best: NDArray[np.int32]  # each gene's highest such bin, among pairs with those hits
+
+
+class Support(NamedTuple):
+    """For each pair, numbers of experiments and the sums of their weights."""
+
+    experiments: NDArray[np.int32]  # (pairs, 3): holding both genes, positive, negative
+    weights: Floats  # (pairs, 2): of those where it is a hit, of those holding both
+
+
+class Panel(Protocol):
+    """Some genes' values in some experiments, ready on a device. Threads may share one."""
+
+    # How many tiles x samples make a call that is short, yet long enough to be efficient.
+    WORK_PER_CALL: ClassVar[int]
+
+    def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
+        """`rows[k, g]` is gene g's row in `values[k]`, or -1. Values are NaN where missing."""
+
+    def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
+        """Sweep a panel of one experiment."""
+
+    def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:
+        """Float64 r (NaN if undefined) and shared samples, in a panel of one experiment."""
+
+    def screen(
+        self, tiles: Pairs, votes: Votes, min_held: int, min_hits: int, min_score: float, room: int
+    ) -> Screen:
+        """Sweep all experiments. A hit is an experiment in which the pair is significant."""
+
+    def support(self, pairs: Pairs, votes: Votes) -> Support:
+        """What `screen` estimates, in float64."""
+
+
+def panel_class(device: Device) -> type[Panel]:
+    if device == "gpu":
+        from coexa.kernels.cuda.pairs import CudaPanel
+
+        return CudaPanel
+    from coexa.kernels.cpu.pairs import CpuPanel
+
+    return CpuPanel
+
+
+def bands_for(genes: int) -> int:
+    return -(-genes // TILE)

@@ -1,0 +1,54 @@
+"""The paper's method one pair at a time, to be checked against the paper by eye."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import scipy.stats
+
+
+def correlation(x, y):
+    """Pearson's r and the shared count; NaN if the pair is not tested."""
+    both = ~(np.isnan(x) | np.isnan(y))
+    x, y = x[both].astype(np.longdouble), y[both].astype(np.longdouble)
+    if both.sum() < 5 or x.min() == x.max() or y.min() == y.max():
+        return math.nan, both.sum()
+    x, y = x - x[0], y - y[0]
+    x, y = x - x.mean(), y - y.mean()
+    return float(x @ y / np.sqrt((x @ x) * (y @ y))), both.sum()
+
+
+def significant_pairs(table):
+    """{(gene, gene): r} of the pairs that BH accepts, and the number of pairs tested."""
+    rows = dict(zip(table.index, table.to_numpy(float), strict=True))
+    pairs = {
+        (a, b): correlation(rows[a], rows[b]) for a, b in itertools.combinations(sorted(rows), 2)
+    }
+    pairs = {pair: found for pair, found in pairs.items() if not math.isnan(found[0])}
+    if not pairs:
+        return {}, 0
+    r, n = np.array(list(pairs.values())).T
+    with np.errstate(divide="ignore"):
+        t = np.abs(r) * np.sqrt((n - 2) / np.maximum(1 - r * r, 0))
+    q = scipy.stats.false_discovery_control(2 * scipy.stats.t.sf(t, n - 2))
+    return {pair: value for pair, value, ok in zip(pairs, r, q <= 0.05, strict=True) if ok}, len(r)
+
+
+def scores(tables, sign=0):
+    """{pair: (score, held, positive, negative)} of all pairs, and each (tested, significant)."""
+    counts, used = [], []
+    for table in tables.values():
+        table = table.dropna(how="all")
+        hits, tested = significant_pairs(table)
+        counts.append((tested, len(hits)))
+        if hits:
+            used.append((set(table.index), hits, Fraction(math.log(tested / len(hits)))))
+    result = {}
+    for pair in itertools.combinations(sorted(set().union(*(genes for genes, _, _ in used))), 2):
+        holding = [(hits.get(pair, 0), w) for genes, hits, w in used if genes.issuperset(pair)]
+        gained = sum(w for r, w in holding if r and sign * r >= 0)
+        score = gained / sum(w for _, w in holding) if gained else 0
+        signs = [sum(r > 0 for r, _ in holding), sum(r < 0 for r, _ in holding)]
+        result[pair] = (float(score), len(holding), *signs)
+    return result, counts

@@ -1,0 +1,188 @@
+"""Counts, edges and scores equal those of float64, whatever the device and the tiling."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import coexa
+from bench import network_baselines
+from coexa.engine.network import calibration, scoring, sweeper
+from coexa.engine.network.significance import bh_count, bh_count_between, critical_r, p_values
+from coexa.kernels.pairs import Bracket, Votes, panel_class
+from tests.network import reference
+from tests.network.cases import awkward, counts_of, network_of, planted, razor
+
+EXACT_FLAGS = ("--filter", "none", "--min-samples", 1, "--min-score", 0.3, "--min-experiments", 1)
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", index_col=0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_everything_equals_the_per_pair_reference(device, seed):
+    tables, min_held = awkward(seed), 1 + seed % 3
+    scores, counts = reference.scores(tables)
+    scores = {pair: row for pair, row in scores.items() if row[1] >= min_held}
+    network = network_of(tables, min_experiments=min_held, device=device)
+    assert counts_of(network) == counts
+
+    edges = network.edges.set_index(["gene_a", "gene_b"])
+    expected = {pair: row for pair, row in scores.items() if row[0] > 0.3 + 1e-12}
+    assert expected and set(edges.index) == set(expected)
+    columns = ["score", "experiments", "positive", "negative"]
+    assert_allclose(edges[columns], [expected[pair] for pair in edges.index], rtol=0, atol=1e-14)
+    assert_array_equal(edges["significant"], edges["positive"] + edges["negative"])
+
+    for threshold, nodes, count in network.thresholds.itertuples(index=False):
+        above = [pair for pair, row in scores.items() if row[0] > threshold + 1e-12]
+        assert (nodes, count) == (len(set().union(*above)), len(above))
+    assert network.scores["pairs"].sum() == len(scores)
+    assert network.scores["pairs"][0] == sum(row[0] == 0 for row in scores.values())
+
+
+@pytest.mark.parametrize("missing", [0, 0.004, 0.15])
+def test_many_tiles_equal_the_direct_method(device, missing):
+    tables = planted(genes=610, experiments=5, missing=missing)
+    direct = network_baselines.DirectNetwork(610)
+    for table in tables.values():
+        direct.add(table.to_numpy())
+    (i, j, scores), counts = direct.edges(0.3, 3), direct.counts
+    network = coexa.network(tables, min_score=0.3, min_experiments=3, device=device)
+    assert counts_of(network) == [count[1:] for count in counts]
+    assert network.experiments["genes"].tolist() == [count[0] for count in counts]
+    first, second, found = network.edge_arrays()
+    order = np.lexsort((second, first))
+    assert_array_equal(np.c_[first, second][order], np.c_[i, j])
+    assert_allclose(found[order], scores, rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("missing", [0, 0.5])
+def test_many_samples_equal_the_direct_method(device, missing):
+    rng = np.random.default_rng(1)
+    x = 0.25 * rng.normal(size=(140, 2)) @ rng.normal(size=(2, 900)) + rng.normal(size=(140, 900))
+    x[rng.random(x.shape) < 2 * missing * rng.random((140, 1))] = np.nan
+    hits, tested = network_baselines.significant(x)
+    assert counts_of(network_of(pd.DataFrame(x), device=device)) == [(tested, hits.sum())]
+
+
+@pytest.mark.parametrize(
+    ("workers", "memory", "tiles_per_task", "work_per_call"),
+    [(1, None, 1, 1), (3, 1_000_000, 1024, 200), (5, 2_000_000, 2, 1 << 20)],
+)
+def test_tiling_and_workers_change_nothing(
+    device, monkeypatch, workers, memory, tiles_per_task, work_per_call
+):
+    tables = planted(genes=777, experiments=3, missing=0.01)
+    options = {"min_score": None, "max_edges": 900, "min_experiments": 2}
+    expected = network_of(tables, device="cpu", **options).tables()
+    monkeypatch.setattr(scoring, "_TILES_PER_TASK", tiles_per_task)
+    monkeypatch.setattr(panel_class(device), "WORK_PER_CALL", work_per_call)
+    found = network_of(tables, device=device, workers=workers, memory=memory, **options).tables()
+    for name, table in expected.items():
+        pd.testing.assert_frame_equal(found[name], table, check_exact=True)
+
+
+def test_lists_that_overflow_are_split(device, monkeypatch):
+    tables = planted(genes=800, experiments=2)
+    expected = network_of(tables, min_score=0, device="cpu").edges
+    monkeypatch.setattr(sweeper, "ROOM", 1)
+    assert len(expected) > 2 * 128 * 128
+    pd.testing.assert_frame_equal(network_of(tables, min_score=0, device=device).edges, expected)
+
+
+@pytest.mark.parametrize(
+    "guess", [(0, 0.05), (0.049, 0.05), (1e-9, 2e-9), (0, 1e-12), (2e-3, 2e-3)]
+)
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_a_wrong_guess_of_the_cutoff_changes_nothing(device, monkeypatch, guess, missing):
+    tables = planted(genes=260, experiments=3, missing=missing)
+    expected = [network_baselines.screened_count(table.to_numpy()) for table in tables.values()]
+    monkeypatch.setattr(calibration, "guess_bracket", lambda *_: guess)
+    assert counts_of(network_of(tables, device=device)) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bh_on_chords_equals_bh_on_p_values(seed):
+    rng = np.random.default_rng(seed)
+    top = 10 ** rng.uniform(-6, -1.5)
+    bottom, tested = top * rng.choice([0, 0.5, 0.97]), round(3000 / top)
+    shared = rng.integers(5, 40, size=round(150 * (1 - bottom / top)) + 5, dtype=np.int32)
+    low, high = critical_r(top, 40)[shared], critical_r(bottom, 40)[shared]
+    strengths, smaller = rng.uniform(low, high), round(150 * bottom / top)
+    expected = bh_count(np.sort(p_values(strengths, shared)), smaller, tested)
+    assert bh_count_between(bottom, top, strengths, shared, smaller, tested) == expected
+
+
+def razor_failures(device, gaps):
+    """Of pairs a hair's breadth from the cutoff, how many come out on its wrong side."""
+    cases = [(razor(seed, side, gaps), side < 0) for seed in range(8) for side in (-1, 1)]
+    found = counts_of(network_of({f"E{k:02d}": x for k, (x, _) in enumerate(cases)}, device=device))
+    return sum(counts != (6, inside) for counts, (_, inside) in zip(found, cases, strict=True))
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_pairs_at_the_cutoff_need_the_float64_recheck(device, gaps, monkeypatch):
+    assert razor_failures(device, gaps) == 0
+    panel, exact = panel_class(device), panel_class(device).correlations
+
+    def in_float32(self, pairs):
+        r, shared = exact(self, pairs)
+        return r.astype(np.float32).astype(float), shared
+
+    monkeypatch.setattr(panel, "correlations", in_float32)
+    assert razor_failures(device, gaps) > 0
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_sweeps_list_every_pair_that_float32_cannot_decide(device, gaps):
+    """A kernel whose slack is too small, or that lists nothing, fails here."""
+    x = planted(genes=128, experiments=1, missing=0.2 * gaps)["E000"].to_numpy()
+    panel = panel_class(device)([x], np.arange(128, dtype=np.int32)[None])
+    tile = np.zeros((1, 2), np.int32)
+    for pair in [(a, a + 64) for a in range(20)]:
+        r, shared = reference.correlation(*x[list(pair)])
+        if shared >= 5:
+            table = np.full(x.shape[1] + 1, abs(r))
+            tally = panel.tally(tile, Bracket(table, table, table), 1 << 14)
+            screen = panel.screen(tile, Votes(table, np.ones(1), 0), 1, 1, 2, 1 << 14)
+            for swept in (tally, screen):
+                assert list(pair) in swept.listed.tolist() and swept.found < 400
+
+
+def test_hard_pairs(device, shared):
+    folder = shared / "golden/hard-pairs"
+    expected = read(folder / "expected.tsv")
+    found = {}
+    for file in expected.index:
+        study = coexa.import_study(folder / file, values="log")
+        (found[file],) = counts_of(
+            coexa.network(study, filter="none", min_samples=1, device=device)
+        )
+    assert found == {file: tuple(row) for file, row in expected.iterrows()}
+
+
+def test_a_score_at_the_threshold_is_no_edge(device, shared, cli, tmp_path):
+    for k in range(10):
+        source = shared / "golden/hard-pairs" / ("tie_a.tsv" if k < 3 else "tie_b.tsv")
+        (tmp_path / f"E{k}.tsv").write_bytes(source.read_bytes())
+    cli("import", *tmp_path.glob("E*.tsv"), "--out", tmp_path / "s", "--values", "log")
+    cli("network", tmp_path / "s", *EXACT_FLAGS, "--device", device)
+    edges = pd.read_csv(tmp_path / "s/networks/main/edges.tsv", sep="\t")
+    assert edges.iloc[:, :3].to_numpy().tolist() == [["G2", "G3", pytest.approx(0.7)]]
+
+
+def test_pairs_equal_those_of_r(device, shared):
+    table = read(shared / "golden/pairwise/input.tsv.gz")
+    golden = pd.read_csv(shared / "golden/pairwise/pearson.tsv.gz", sep="\t")
+    network = network_of(table, device=device)
+    assert counts_of(network) == [(9532, 462)]
+    pairs = np.stack(np.triu_indices(len(table), 1), axis=1, dtype=np.int32)
+    found = {frozenset(edge) for edge in zip(*network.edge_arrays()[:2], strict=True)}
+    assert found == {frozenset(pair) for pair in pairs[golden["bh_min5"] <= 0.05]}
+
+    panel = panel_class(device)([table.to_numpy()], np.arange(len(table), dtype=np.int32)[None])
+    r, n = panel.correlations(pairs)
+    assert_array_equal(n, golden["n"])
+    assert_allclose(r, golden["r"], atol=1e-11)

@@ -1,0 +1,220 @@
+"""What users see of `coexa network`: defaults, subsets, caching, files and messages."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import coexa
+from coexa.engine.network import scoring, sources
+from tests.conftest import HAS_GPU
+from tests.network import reference
+from tests.network.cases import awkward, network_of, planted
+
+
+@pytest.fixture
+def study(tmp_path):
+    return coexa.import_study(planted(), tmp_path / "s").path
+
+
+@pytest.fixture
+def calibrated(monkeypatch):
+    """The shapes of the experiments calibrated so far."""
+    shapes, calibrate = [], sources.calibrate
+    monkeypatch.setattr(
+        sources, "calibrate", lambda x, *a: shapes.append(x.shape) or calibrate(x, *a)
+    )
+    return shapes
+
+
+def table(study, file, name="main"):
+    return pd.read_csv(study / "networks" / name / file, sep="\t")
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_files_hold_the_network(cli, study):
+    result = cli("network", study)
+    edges, network = table(study, "edges.tsv"), coexa.Network.load(coexa.Study(study))
+    assert edges.to_numpy().tolist() == network.edges.to_numpy().tolist()
+    assert (
+        f"{len(edges):,} edges among {len({*edges.gene_a, *edges.gene_b}):,} genes" in result.stdout
+    )
+    assert (edges.gene_a < edges.gene_b).all()
+    ordered = edges.sort_values(["score", "gene_a", "gene_b"], ascending=[False, True, True])
+    assert ordered.index.is_monotonic_increasing
+    experiments = table(study, "experiments.tsv")
+    weights = np.log(experiments.tested_pairs / experiments.significant_pairs)
+    np.testing.assert_allclose(experiments.weight, weights)
+    np.testing.assert_allclose(experiments.weight_share, weights / weights.sum())
+
+
+@pytest.mark.parametrize("limit", [5, 60, 10_000])
+def test_the_default_threshold_rises_to_meet_the_limit(device, limit):
+    tables = awkward(3, experiments=7)
+    scores, _ = reference.scores(tables)
+    supported = {p: s for p, (s, held, up, down) in scores.items() if held >= 2 and up + down >= 2}
+    ranked = sorted((s for s in supported.values() if s > 0.3), reverse=True)
+    threshold = ranked[limit] if len(ranked) > limit else 0.3
+    expected = {p for p, s in supported.items() if s > threshold + 1e-12 or s == ranked[0]}
+    edges = network_of(
+        tables, min_score=None, min_experiments=2, max_edges=limit, device=device
+    ).edges
+    assert set(zip(edges.gene_a, edges.gene_b, strict=True)) == expected
+
+
+def test_defaults_follow_the_data(caplog):
+    caplog.set_level("INFO")
+    network = coexa.network(planted(genes=600, experiments=5))
+    assert network.facts["min_experiments"] == 3
+    assert 0.8 < len(network.edges) / (10 * len(network.analysed_genes())) <= 1
+    assert network.edges.significant.min() >= 2
+    assert f"Raised the threshold from 0.3 to {network.facts['min_score']:.4g}" in caplog.text
+
+
+def test_a_misleading_sample_of_scores_changes_nothing(monkeypatch):
+    tables = planted()
+    expected = coexa.network(tables).edges
+    monkeypatch.setattr(scoring.Scorer, "sample", lambda _: (np.full((2, 101), 10_000), 1))
+    pd.testing.assert_frame_equal(coexa.network(tables).edges, expected)
+
+
+def test_ties_at_the_top_are_kept(caplog):
+    caplog.set_level("INFO")
+    network = coexa.network(planted(experiments=1), max_edges=10)
+    assert len(network.edges) == network.experiments.significant_pairs[0] > 10
+    assert "tie for the top score" in caplog.text
+
+
+def test_only_what_changed_is_redone(cli, study, calibrated):
+    cli("network", study, "--only", "E000, E002", "--name", "two")
+    assert table(study, "experiments.tsv", "two").experiment.tolist() == ["E000", "E002"]
+    cli("network", study)
+    cli("network", study, "--min-score", 0.6)
+    assert len(calibrated) == 4
+    tables = planted() | {"later": planted(genes=430, experiments=1, seed=9)["E000"]}
+    coexa.import_study({"later": tables["later"]}, study)
+    edges = coexa.network(study).edges
+    assert [shape[0] for shape in calibrated[4:]] == [430]
+    pd.testing.assert_frame_equal(edges, coexa.network(tables).edges)
+
+
+def test_a_repeat_does_nothing_but_restore_lost_files(cli, study):
+    first = cli("network", study)
+    before, edges = contents(study), study / "networks/main/edges.tsv"
+    written = edges.stat().st_mtime_ns
+    assert cli("network", study).output == first.output
+    assert edges.stat().st_mtime_ns == written
+    shutil.rmtree(study / "networks")
+    cli("network", study)
+    assert contents(study) == before
+
+
+def test_an_interrupted_run_resumes(study, monkeypatch):
+    expected = coexa.network(planted(), min_score=0.5).edges
+    monkeypatch.setattr(scoring, "_TILES_PER_TASK", 2)
+    score_tiles, done, interrupt_at = scoring.Scorer._score_tiles, [], [2]
+
+    def counting(self, pair, tiles, min_score):
+        if min_score < 1:
+            if interrupt_at == [len(done)]:
+                raise KeyboardInterrupt
+            done.extend(map(tuple, tiles))
+        return score_tiles(self, pair, tiles, min_score)
+
+    monkeypatch.setattr(scoring.Scorer, "_score_tiles", counting)
+    with pytest.raises(KeyboardInterrupt):
+        coexa.network(study, min_score=0.5, workers=1)
+    interrupt_at.clear()
+    pd.testing.assert_frame_equal(coexa.network(study, min_score=0.5).edges, expected)
+    assert len(done) == len(set(done)) > 2
+
+
+def test_subsets_by_a_sample_sheet_column(cli, tmp_path):
+    tables = planted()
+    pd.concat(tables.values(), axis=1).to_csv(tmp_path / "all.tsv", sep="\t")
+    tissues = {"E000": "leaf", "E001": "root", "E002": "leaf", "E003": "leaf"}
+    rows = [(sample, name, tissues[name]) for name, x in tables.items() for sample in x]
+    rows[-1] = (*rows[-1][:2], "root")
+    sheet = pd.DataFrame(rows, columns=["sample", "experiment", "tissue"])
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    study = tmp_path / "s"
+    cli("import", tmp_path / "all.tsv", "--samples", tmp_path / "sheet.csv", "--out", study)
+    result = cli("network", study, "--where", "tissue=leaf", "--name", "leaf")
+    assert "only some samples have tissue=leaf: E003" in result.stderr
+    expected = coexa.network(tables, only=["E000", "E002"]).edges
+    assert table(study, "edges.tsv", "leaf").to_numpy().tolist() == expected.to_numpy().tolist()
+    assert "are leaf, root" in cli("network", study, "--where", "tissue=x", exit_code=1).stderr
+
+
+def test_small_experiments_are_left_out(caplog):
+    tables = planted()
+    network = coexa.network(tables | {"small": tables["E000"].iloc[:, :11]})
+    assert "small" not in network.experiments.experiment.tolist()
+    assert "fewer than 12 samples (--min-samples): small (11)" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--min-samples", 200], "lower --min-samples"),
+        (["--only", "E000,E9"], "no experiment is called E9; the study has E000"),
+        (["--where", "tissue=leaf"], "no column 'tissue'"),
+        (["--where", "leaf"], "give COLUMN=VALUE"),
+        (["--name", "../up"], "cannot be a folder's"),
+        (["--min-score", 1.5], "from 0 to just under 1"),
+        (["--min-score", "nan"], "from 0 to just under 1"),
+        (["--max-edges", 0], "at least 1"),
+        (["--memory", "2"], "such as 2GB"),
+        pytest.param(
+            ["--device", "gpu"], "--device cpu", marks=pytest.mark.skipif(HAS_GPU, reason="has one")
+        ),
+    ],
+)
+def test_bad_options_get_one_message_and_change_nothing(cli, study, flags, message):
+    cli("network", study)
+    before = contents(study)
+    error = cli("network", study, *flags, exit_code=1).stderr
+    assert message in error and error.count("\n") == 1
+    assert contents(study) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"memory": "100kB"}, "raise --memory"), ({"memory": "2MB", "min_score": 0}, "too many for")],
+)
+def test_what_cannot_fit_is_refused(options, message):
+    with pytest.raises(coexa.CoexaError, match=message):
+        coexa.network(planted(), **options)
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags", "reason"),
+    [
+        ([[1, 2, 3, 4, 5.5]], [], "no pair could be tested"),
+        ([[1, 2, 3, 4.5], [2, 3, 4, 5]], [], "no pair could be tested"),
+        ([[1, 2, 3, 4, 5.5], [2, 1, 3, 1, 2]], [], "no pair is significant"),
+        ([[1, 2, 3, 4, 5.5], [1, 2, 3, 4, 5]], [], "every experiment's weight 0"),
+        ([[1, 2, 3, 4, 5.5], [1, 2, 3, 4, 5]], ["--min-experiments", 2], "Lower --min-experiments"),
+    ],
+)
+def test_an_empty_network_is_a_result_with_a_reason(cli, tmp_path, device, rows, flags, reason):
+    study = coexa.import_study(pd.DataFrame(rows), tmp_path / "s", values="log").path
+    result = cli("network", study, "--min-samples", 1, "--device", device, *flags)
+    assert reason in result.stderr
+    assert table(study, "edges.tsv").empty and len(table(study, "experiments.tsv")) == 1
+
+
+def test_fractional_counts_give_nearly_the_network_of_whole_ones(shared):
+    rng = np.random.default_rng(0)
+    files = sorted((shared / "data/ath-rnaseq-a").glob("GSE*"))
+    whole = {file.name[:8]: pd.read_csv(file, sep="\t", index_col=0)[::8] for file in files}
+    fractional = {name: x + (x > 0) * rng.uniform(-0.5, 0.5, x.shape) for name, x in whole.items()}
+    first, second = (
+        set(zip(*coexa.network(tables).edge_arrays()[:2], strict=True))
+        for tables in (whole, fractional)
+    )
+    assert len(first & second) > 0.9 * max(len(first), len(second))
