@@ -16,7 +16,7 @@ Files = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="Tables, GEO or ArrayExpress downloads, CEL files with their CDF, or folders of them.",
+        help="Tables, GEO or ArrayExpress downloads, CEL files, or folders of them.",
     ),
 ]
 Out = Annotated[Path, typer.Option(metavar="STUDY", help="The study to make or add to.")]
@@ -51,6 +51,15 @@ GeneColumn = Annotated[
         rich_help_panel=_PROBES,
     ),
 ]
+Cdf = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="The layout of the chip of CEL files.",
+        show_default="found among the files",
+        rich_help_panel=_PROBES,
+    ),
+]
 Collapse = Annotated[
     Literal["one-to-one", "mean", "highest-mean"],
     typer.Option(
@@ -71,6 +80,7 @@ def import_(
     probes: Probes = None,
     gene_column: GeneColumn = None,
     collapse: Collapse = "one-to-one",
+    cdf: Cdf = None,
     workers: options.Workers = None,
 ) -> None:
     """Read expression data into a study, one experiment a file. Run it again to add more."""
@@ -81,6 +91,7 @@ def import_(
         probes=probes,
         gene_column=gene_column,
         collapse=collapse,
+        cdf=cdf,
         values=values,
         samples_in_rows=samples_in_rows,
         force=force,

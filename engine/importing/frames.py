@@ -39,7 +39,9 @@ def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) ->
             "infinite, as the log of 0 is. Use NaN if the value is missing, or give the values "
             "before their log was taken"
         )
-    matrix = Matrix(source, frame.index, columns, values, notes=tuple(notes))
+    matrix = Matrix(
+        source, frame.index, columns, values, notes=tuple(notes), may_be_transposed=True
+    )
     return matrix.transposed() if samples_in_rows else matrix
 
 

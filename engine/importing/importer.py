@@ -33,6 +33,7 @@ def import_study(
     probes: PathLike | None = None,
     gene_column: str | None = None,
     collapse: Collapse = "one-to-one",
+    cdf: PathLike | None = None,
     values: KindChoice = "auto",
     samples_in_rows: bool = False,
     force: bool = False,
@@ -44,14 +45,15 @@ def import_study(
     is logged, and kept in `out`/import/account.tsv.
 
     Args:
-        data: Files and folders, in any format that coexa reads; CEL files need their CDF among
-            them. Or DataFrames by experiment: genes x samples, NaN where a value is missing.
+        data: Files and folders, in any format that coexa reads. Or DataFrames by
+            experiment: genes x samples, NaN where a value is missing.
         samples: A sample sheet. Its column `sample` names the samples, `experiment` (if it has
             one) groups them, and the other columns are kept as metadata.
         probes: A table of probes and their genes. Rows that are genes already stay so.
         gene_column: The probe map's column of genes, if the one found is not the one wanted.
         collapse: For a gene with several probes. `one-to-one` leaves it out, as Atias et al.
             (2009) do; `mean` averages them; `highest-mean` keeps the brightest.
+        cdf: The layout of the chip of any CEL files, unless it is among the files.
         values: The kind of values. `auto` decides for each experiment.
         samples_in_rows: Plain tables and DataFrames are samples x genes.
         force: Replace an experiment that the study has with other values.
@@ -80,7 +82,10 @@ def import_study(
             others = [
                 Path(path) for path in (samples, probes) if isinstance(path, str | os.PathLike)
             ]
-            import_files(paths, intake, compute, others=others, samples_in_rows=samples_in_rows)
+            layout = None if cdf is None else Path(cdf)
+            import_files(
+                paths, intake, compute, others=others, cdf=layout, samples_in_rows=samples_in_rows
+            )
         intake.check_sheet()
         account.general += reconcile(study, addition)
     account.tell(study)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _GENE = re.compile(rf"{SYSTEMATIC}|\d+(_[a-z])?_at$")
 _SAMPLE = re.compile(r"(?i)(GSM|[SED]RR|[SED]RX|SAMN)\d+|TCGA-|GTEX-")
-_MANY_SAMPLES = 100
+_MANY_SAMPLES = 30
 
 
 @dataclass
@@ -38,7 +38,8 @@ class Intake:
 
     def add_table(self, name: str, matrix: Matrix) -> None:
         """As the experiment `name`, or as those that the sample sheet puts its samples in."""
-        matrix = matrix.noting(*_orientation(matrix))
+        if matrix.may_be_transposed:
+            matrix = matrix.noting(*_orientation(matrix))
         if self.sheet is None:
             return self.add_experiment(name, matrix)
         parts = self.sheet.parts(name, matrix.source, matrix.samples)

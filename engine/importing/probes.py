@@ -66,7 +66,8 @@ class ProbeRule:
         }
         kept = kept & ~np.logical_or.reduce(list(left_out.values()))
         column = f", by its column {self.map.column}" if self.map.column else ""
-        notes = [Note(f"{is_probe.sum():,} rows are probes in {self.map.path.name}{column}")]
+        mapped = f"{is_probe.sum():,} probes looked up in {self.map.path.name}{column}"
+        notes = [Note(mapped if is_probe.any() else "its IDs are genes already")]
         notes += [
             listing(f"{k} left out", written, rows) for k, rows in left_out.items() if rows.any()
         ]

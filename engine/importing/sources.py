@@ -1,4 +1,4 @@
-"""Files and folders: finding them, naming their experiments, and joining single samples."""
+"""Files and folders: finding them, reading them, and joining single samples."""
 
 import re
 from collections import Counter
@@ -9,6 +9,7 @@ from pathlib import Path
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.importing.intake import Intake
+from coexa.engine.importing.naming import DATA_EXTENSION, experiment_names, folder_of, stem_of
 from coexa.engine.importing.samples import Sheet, described_by
 from coexa.engine.reading.columns import NoValuesError
 from coexa.engine.reading.formats import Role, read_matrices, role_of
@@ -16,14 +17,9 @@ from coexa.engine.reading.matrix import Matrix, Note, side_by_side
 from coexa.engine.reading.sample_sheet import read_sample_sheet
 from coexa.engine.store.catalogue import STORE
 
-_FORMATS = re.compile(
-    r"(?i)\.(tsv|csv|txt|tab|soft|gct|pcl|xlsx?|xlsm|ods|parquet|pq|h5ad|cel|cdf|counts?|sf|results)"
-    r"(\.(gz|bz2|xz))?$"
-)
 _NOT_DATA = re.compile(
     r"(?i)(.*[._-])?(readme|idf|adf|filelist|samples|sample_?sheet|metadata|coldata)[._]"
 )
-_EXTENSIONS = re.compile(r"(?<=.)(\.[A-Za-z][A-Za-z0-9_]*)+$")
 # What tools call their result, in a folder for each sample.
 _IN_SAMPLE_FOLDER = ("quant", "abundance")
 
@@ -34,6 +30,7 @@ def import_files(
     compute: Compute,
     *,
     others: Collection[Path],
+    cdf: Path | None,
     samples_in_rows: bool,
 ) -> None:
     """`others` are the files given as options, which a folder may hold too."""
@@ -42,7 +39,7 @@ def import_files(
     for path in _files(given, others, passed_over):
         by_role[role_of(path)].append(path)
     sdrfs = [Sheet(read_sample_sheet(path)) for path in by_role["sdrf"]]
-    names = _names(by_role["values"])
+    names = experiment_names(by_role["values"])
 
     def add(name: str, matrix: Matrix) -> None:
         metadata = described_by(sdrfs, matrix.source, matrix.samples)
@@ -68,9 +65,9 @@ def import_files(
     for name, matrix in _joined(singles, names, intake.sheet is not None and intake.sheet.splits):
         add(name, matrix)
     if by_role["cel"]:
-        from coexa.engine.importing.arrays import import_arrays
+        from coexa.engine.importing.arrays import Scans, import_arrays
 
-        import_arrays(by_role["cel"], by_role["cdf"], sdrfs, intake, compute)
+        import_arrays(Scans(by_role["cel"], by_role["cdf"], cdf), sdrfs, intake, compute)
     if not intake.account.by_experiment:
         raise CoexaError(
             f"there are no expression values in {some_of(given)}: give tables, or CEL files. "
@@ -82,11 +79,6 @@ def import_files(
     ]
     if passed_over:
         notes.append(Note(f"Files that are not expression data: {some_of(sorted(passed_over))}"))
-
-
-def stem_of(path: Path) -> str:
-    """Without extensions: GSE1.counts.tsv.gz is GSE1, and dose_0.5.tsv is dose_0.5."""
-    return _EXTENSIONS.sub("", path.name)
 
 
 def _files(given: Sequence[Path], others: Collection[Path], passed_over: list[Path]) -> list[Path]:
@@ -106,21 +98,10 @@ def _inside(folder: Path, passed_over: list[Path]) -> Iterator[Path]:
             continue
         if path.is_dir() and not path.is_symlink():
             yield from _inside(path, passed_over)
-        elif path.is_file() and _FORMATS.search(path.name) and not _NOT_DATA.match(path.name):
+        elif path.is_file() and DATA_EXTENSION.search(path.name) and not _NOT_DATA.match(path.name):
             yield path
         else:
             passed_over.append(path)
-
-
-def _names(paths: Sequence[Path]) -> dict[Path, str]:
-    """Files that would share a name keep more of theirs, and then their folder's."""
-    names = {path: stem_of(path) for path in paths}
-    for with_folder in (False, True):
-        counts = Counter(names.values())
-        for path in [path for path in paths if counts[names[path]] > 1]:
-            name = _FORMATS.sub("", path.name)
-            names[path] = f"{_folder(path).name}_{name}" if with_folder else name
-    return names
 
 
 def _joined(
@@ -130,9 +111,9 @@ def _joined(
     groups: dict[tuple[str, str, Path], dict[Path, Matrix]] = {}
     headings = Counter(matrix.samples[0] for matrix in singles.values())
     for path, matrix in singles.items():
-        folder, sample = path.parent, stem_of(path)
-        if sample in _IN_SAMPLE_FOLDER:
-            folder, sample = _folder(path).parent, _folder(path).name
+        folder, sample = path.parent, names[path]
+        if stem_of(path) in _IN_SAMPLE_FOLDER:
+            folder, sample = folder_of(path).parent, folder_of(path).name
         # A heading that other files have too, such as count, names no sample.
         if not matrix.samples[0] or headings[matrix.samples[0]] > 1:
             matrix = replace(matrix, samples=[sample])
@@ -147,7 +128,3 @@ def _joined(
             matrix = side_by_side(str(folder), list(members.values()))
             name += f"-{platform}" if platform and platforms[name] > 1 else ""
             yield name, matrix.noting(Note(f"joined from {len(members):,} files of one sample"))
-
-
-def _folder(path: Path) -> Path:
-    return path.absolute().parent

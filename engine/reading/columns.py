@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import headings, numbers
+from coexa.engine.reading.gene_ids import tidy
 from coexa.engine.reading.grid import Grid, is_text
 from coexa.engine.reading.matrix import Matrix, Metadata, Note
 
@@ -47,7 +48,7 @@ def matrix_of(grid: Grid, labels: Metadata, *, samples_in_rows: bool) -> Matrix:
     samples = sorted({*samples, *strays})
     if len(samples) > 1 and (nameless := [at + 1 for at in samples if not grid.names[at]]):
         raise CoexaError(f"{grid.path}: column {nameless[0]} has no name in the header. Name it")
-    matrix = grid.matrix(ids, samples, calls)
+    matrix = replace(grid.matrix(ids, samples, calls), may_be_transposed=True)
     matrix = matrix.with_metadata({n: [row[at] for at in samples] for n, row in labels.items()})
     left_out = sorted(set(others) - {*samples, *calls})
     empty = [grid.names[at] for at in left_out if shares[at] is None and at not in named]
@@ -63,7 +64,8 @@ def _transposed(grid: Grid, ids: int, genes: list[int], described: list[int]) ->
         raise _no_values(grid)
     metadata = {grid.names[at]: grid.columns[at].fill_null("").to_pylist() for at in described}
     matrix = grid.matrix(ids, genes).transposed().with_metadata(metadata)
-    matrix = replace(matrix, samples=[sample.strip() for sample in matrix.samples])
+    samples = [tidy(sample) for sample in matrix.samples]
+    matrix = replace(matrix, samples=samples, may_be_transposed=True)
     filled = ~np.isnan(matrix.values).all(axis=0)
     return matrix.take_samples([at for at, s in enumerate(matrix.samples) if s or filled[at]])
 

@@ -7,7 +7,18 @@ from pathlib import Path
 from typing import Literal
 
 from coexa.engine.errors import CoexaError
-from coexa.engine.reading import atlas, files, gct, magetab, series_matrix, soft, table, workbook
+from coexa.engine.reading import (
+    atlas,
+    cdf,
+    cel,
+    files,
+    gct,
+    magetab,
+    series_matrix,
+    soft,
+    table,
+    workbook,
+)
 from coexa.engine.reading.columns import NoValuesError
 from coexa.engine.reading.matrix import Matrix, Note
 from coexa.engine.reading.text import as_text
@@ -15,11 +26,12 @@ from coexa.engine.reading.text import as_text
 Role = Literal["cel", "cdf", "sdrf", "values"]
 
 _ROLES: dict[Role, bytes] = {
-    "cel": rb"\[CEL\]|@\0\0\0\x04\0\0\0|;\x01\0",
-    "cdf": rb"\[CDF\]|C\0\0\0[\x01-\x04]\0\0\0",
+    "cel": cel.SIGNATURE,
+    "cdf": cdf.SIGNATURE,
     "sdrf": rb"(?i)(\xef\xbb\xbf)?\"?Source ?Name\"?\t",
 }
 _TEXT_FORMATS = (soft, series_matrix, gct, magetab, atlas)
+_GENE_ONTOLOGY = r"format-version:|(!.*\n)*.*\tGO:\d{7}\t"
 _SIGNATURE_CHARACTERS = 1 << 18
 
 
@@ -52,10 +64,16 @@ def read_matrices(path: Path, *, samples_in_rows: bool = False) -> list[Matrix]:
 
 
 def _from_text(path: Path, text: str, samples_in_rows: bool) -> list[Matrix]:
+    start = text[:_SIGNATURE_CHARACTERS]
     for module in _TEXT_FORMATS:
-        if re.match(module.SIGNATURE, text[:_SIGNATURE_CHARACTERS]):
+        if re.match(module.SIGNATURE, start):
             matrices: list[Matrix] = module.read(path, text)
             return matrices
+    if re.match(_GENE_ONTOLOGY, start):
+        raise NoValuesError(
+            f"{path} is an ontology or an annotation, not expression values: give it to "
+            "`coexa enrich`"
+        )
     return [table.read(path, text, samples_in_rows=samples_in_rows)]
 
 

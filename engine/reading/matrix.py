@@ -39,6 +39,7 @@ class Matrix:
     metadata: Metadata = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     part: str = ""
+    may_be_transposed: bool = False
 
     def noting(self, *notes: Note) -> "Matrix":
         return replace(self, notes=self.notes + notes)

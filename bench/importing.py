@@ -1,0 +1,82 @@
+"""Importing tables, beside pandas reading them; and RMA of arrays of ATH1's size."""
+
+import gzip
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
+
+import coexa
+from bench import measure, workloads
+from bench.affymetrix import NAME, MadeUpChip
+from bench.measure import COEXA, Timing
+
+_PANDAS = (
+    "import sys, pandas; tables = [pandas.read_csv(file, sep='\\t', index_col=0, "
+    "float_precision='round_trip') for file in sys.argv[1:]]"
+)
+
+
+def main(out: Path, quick: bool) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        timings = [*_tables(Path(scratch), quick), *_arrays(Path(scratch), quick)]
+    measure.report(out, "importing", timings)
+
+
+def write_tables(folder: Path, frames: dict[str, pd.DataFrame], copy: int = 0) -> list[Path]:
+    """Copies differ in their values, since a study stores equal values once."""
+    folder.mkdir(exist_ok=True)
+    files = [folder / f"{name}_{copy}.tsv" for name in frames]
+    for file, frame in zip(files, frames.values(), strict=True):
+        table = pa.Table.from_pandas((frame + copy / 8).round(4).reset_index())
+        csv.write_csv(table, file, csv.WriteOptions(delimiter="\t", quoting_style="none"))
+    return files
+
+
+def _tables(scratch: Path, quick: bool) -> Iterator[Timing]:
+    frames = workloads.as_frames(workloads.compendium(*((400, 2) if quick else ())))
+    folder, study = scratch / "tables", scratch / "study"
+    files = write_tables(folder, frames)
+    case = f"{len(files)} tables"
+    yield Timing(case, "coexa import", *measure.run(*COEXA, "import", folder, "--out", study)[:2])
+    stored = coexa.Study(study).experiments
+    for experiment, frame in zip(stored, frames.values(), strict=True):
+        assert np.array_equal(experiment.values_as_read(), frame.to_numpy())
+    if not quick:
+        reading = measure.run(sys.executable, "-c", _PANDAS, *files)
+        yield Timing(case, "pandas.read_csv", *reading[:2], "exact parser; stores nothing")
+        for copy in range(1, 10):
+            write_tables(folder, frames, copy)
+        tenfold = measure.run(*COEXA, "import", folder, "--out", study / "tenfold")
+        yield Timing(case, "coexa import, ten times as many", *tenfold[:2])
+    coexa.import_study(frames)
+    yield Timing(case, "coexa, DataFrames", measure.timed(lambda: coexa.import_study(frames))[1])
+    shutil.rmtree(folder)
+    shutil.rmtree(study)
+
+
+def _arrays(scratch: Path, quick: bool) -> Iterator[Timing]:
+    chip, count = (MadeUpChip.of(60, 50, 80), 3) if quick else (MadeUpChip.of(), 100)
+    formats = {
+        "version 4, binary CDF": (chip.binary_cel, chip.binary_cdf),
+        "gzipped version 3, text CDF": (
+            lambda means: gzip.compress(chip.text_cel(means), 1),
+            chip.text_cdf,
+        ),
+    }
+    for label, (write_cel, write_cdf) in list(formats.items())[: 1 if quick else None]:
+        folder = scratch / "arrays"
+        folder.mkdir()
+        (folder / f"{NAME}.CDF").write_bytes(write_cdf())
+        for seed in range(count):
+            (folder / f"A{seed:03}.CEL").write_bytes(write_cel(chip.scan(seed)))
+        run = measure.run(*COEXA, "import", folder, "--out", folder / "study")
+        assert coexa.Study(folder / "study").info().loc[0, "genes"] == len(chip.matches)
+        yield Timing(f"{count} arrays", f"coexa import, {label}", *run[:2])
+        shutil.rmtree(folder)
