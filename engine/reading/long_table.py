@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import text as texts
+from coexa.engine.reading.gene_ids import tidy
 from coexa.engine.reading.text import Row
 
 _TOP_ROWS = 200
@@ -72,7 +73,7 @@ def _split(path: Path, lines: pa.Array, first_line: int, delimiter: str) -> pd.D
         cells = pc.if_else(quoted, pc.utf8_trim_whitespace(pc.utf8_trim(cells, '"')), cells)
     odd = pc.or_(pc.starts_with(cells, "'"), pc.invert(pc.string_is_ascii(cells)))
     if untidy := cells.filter(odd).to_pylist():
-        cells = pc.replace_with_mask(cells, odd, pa.array(map(texts.tidy, untidy), cells.type))
+        cells = pc.replace_with_mask(cells, odd, pa.array(map(tidy, untidy), cells.type))
     return _as_table(path, cells, np.asarray(rows.offsets), first_line + np.flatnonzero(wanted))
 
 

@@ -1,0 +1,1 @@
+"""What genes are known to do: annotation files, the ontology, and propagation over it."""

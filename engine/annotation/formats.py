@@ -1,0 +1,173 @@
+"""Annotation files: GAF, TAIR's GO table, GMT, gene lists, and tables of genes and terms."""
+
+import logging
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from coexa.engine.annotation.matching import count_matches, positions_in
+from coexa.engine.errors import CoexaError
+from coexa.engine.reading.long_table import long_table, top_rows, without_row_numbers
+from coexa.engine.reading.text import Row, delimiter_of, read_text, rows_of
+
+log = logging.getLogger(__name__)
+
+EVIDENCE_CODES = frozenset(
+    {"EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP"}
+    | {"IBA", "IBD", "IKR", "IRD", "ISS", "ISO", "ISA", "ISM", "IGC", "RCA"}
+    | {"TAS", "NAS", "IC", "ND", "NR", "IEA"}
+)
+_NAMESPACES = {
+    spelling.upper(): namespace
+    for namespace, spellings in {
+        "biological_process": ("P", "BP", "Process"),
+        "molecular_function": ("F", "MF", "Function"),
+        "cellular_component": ("C", "CC", "Component"),
+    }.items()
+    for spelling in (*spellings, namespace, namespace.replace("_", " "))
+}
+_GO_ID = r"(?i)GO[:_](\d{7})"
+_HAS_GO_ID = r"(?i)GO[:_]\d{7}"
+_NEGATED = r"(?i)^not(?:[| _]|$)"
+_TERM_TITLE = re.compile(r"(?i)term|set|pathway|list|categor|module|cluster|group")
+_NAME_TITLE = re.compile(r"(?i)^(go|term|set|pathway).*(name|description)$|^(go.)?term$")
+_COLUMNS = ["gene", "term", "name", "namespace", "evidence"]
+# More distinct values than there are qualifiers means gene symbols, among which NOT may be one.
+_MOST_QUALIFIERS = 60
+
+
+def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
+    """Each `gene` with a `term`, and its `name`, `namespace` and `evidence` or "". No NOT rows.
+
+    Where a file names its genes in several ways, `genes` decides which is read.
+    """
+    text = read_text(path)
+    top = top_rows(path, text)
+    if _is_gmt(path, top):
+        found = _gmt(path, text)
+    else:
+        table = long_table(path, text, top)
+        if _has_layout(top, term=4, aspect=8):
+            found = _gaf(table, genes)
+        elif _has_layout(top, term=5, aspect=7):
+            found = _tair(table)
+        else:
+            found = _any_table(path, table, genes)
+    found = found.reindex(columns=_COLUMNS).astype("string").fillna("").reset_index(drop=True)
+    found["namespace"] = found["namespace"].str.upper().map(_NAMESPACES).fillna("")
+    found["evidence"] = found["evidence"].str.upper()
+    return found[(found["gene"] != "") & (found["term"] != "")]
+
+
+def _is_gmt(path: Path, top: list[Row]) -> bool:
+    """By its name, or by rows of many lengths that each begin with a set of their own."""
+    if ".gmt" in path.name.lower():
+        return True
+    widths = [len(row.cells) for row in top]
+    return (
+        max(widths) - min(widths) >= 3
+        and len({row.cells[0] for row in top}) == len(top)
+        and not any(re.search(_HAS_GO_ID, cell) for row in top for cell in row.cells[2:])
+    )
+
+
+def _has_layout(top: list[Row], term: int, aspect: int) -> bool:
+    fits = [
+        row.cell(aspect).upper() in ("P", "F", "C") and len(row.cells) >= 10
+        for row in top
+        if re.fullmatch(_GO_ID, row.cell(term))
+    ]
+    return 2 * sum(fits) >= len(top)
+
+
+def _gmt(path: Path, text: str) -> pd.DataFrame:
+    rows = [row.cells for row in rows_of(path, text, delimiter_of(text)) if len(row.cells) > 2]
+    sets = pd.DataFrame([(r[0], r[1], r[2:]) for r in rows], columns=["term", "name", "gene"])
+    sets["name"] = [re.sub(r"(?i)^(na|https?://.*)$", "", name) for name in sets["name"]]
+    return sets.explode("gene")
+
+
+def _gaf(table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
+    table = table[~table[3].str.contains(r"(?i)\bnot\b")]
+    ids = pd.concat([table[1], table[2]])
+    # Some databases give the locus only as a name or synonym. Elsewhere a synonym may be another
+    # gene's symbol, so they are read only if they are what the study uses.
+    aliases = pd.concat([table[9], table[10] if 10 in table else table[9]])
+    aliases = aliases.str.split("|").explode().str.strip()
+    if count_matches(genes, aliases) > count_matches(genes, ids):
+        ids = pd.concat([ids, aliases])
+    ids = ids[positions_in(genes, ids) >= 0]
+    ids = pd.concat([ids, table[2].drop(ids.index.unique())])
+    fields = {"term": table[4].str.upper(), "evidence": table[6], "namespace": table[8]}
+    return pd.DataFrame(fields).join(ids.rename("gene"))
+
+
+def _tair(table: pd.DataFrame) -> pd.DataFrame:
+    table = table[~table[3].str.contains(r"(?i)\bnot\b")]
+    fields = {"gene": table[0], "name": table[4], "namespace": table[7], "evidence": table[9]}
+    return pd.DataFrame(fields).assign(term=table[5].str.upper())
+
+
+def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
+    """Columns are told by what they hold. A header needs no removing: it names no gene."""
+    table = without_row_numbers(table)
+    titles = table.iloc[0]
+    body = table.iloc[1:] if len(table) > 1 else table
+    unclaimed = {at: body[at][body[at] != ""].drop_duplicates() for at in table.columns}
+
+    def claim(pattern: str) -> list[str]:
+        """The columns that mostly hold such text."""
+        shares = {at: cells.str.contains(pattern).sum() for at, cells in unclaimed.items()}
+        claimed = [at for at, share in shares.items() if 2 * share > len(unclaimed[at])]
+        for at in claimed:
+            del unclaimed[at]
+        return claimed
+
+    go_columns = claim(_HAS_GO_ID)
+    matches = {at: count_matches(genes, table[at]) for at in unclaimed}
+    if not matches:
+        raise CoexaError(f"{path} has no column of genes: each row needs a gene and its term")
+    gene = max(matches, key=matches.__getitem__)
+    del unclaimed[gene]
+    found = pd.DataFrame({"gene": table[gene]})
+    for field, words in (("evidence", EVIDENCE_CODES), ("namespace", _NAMESPACES)):
+        for at in claim(rf"(?i)^(?:{'|'.join(words)})$") if go_columns else ():
+            found[field] = table[at]
+    for at, cells in unclaimed.items():
+        if len(cells) <= _MOST_QUALIFIERS and (go_columns or "qualifier" in titles[at].lower()):
+            found = found[~table[at][found.index].str.contains(_NEGATED)]
+
+    if go_columns:
+        terms = _go_ids(pd.concat([table[at] for at in go_columns]))
+    else:
+        claim(r"^[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?$")
+        repeating = [at for at in unclaimed if table[at][table[at] != ""].duplicated().any()]
+        titled = [at for at in repeating if _TERM_TITLE.search(titles[at])]
+        if not repeating:
+            return _lists(path, table[[at for at in matches if matches[at] or at == gene]])
+        term = (titled or repeating)[0]
+        if len(titled or repeating) > 1:
+            log.info(f"{path}: the terms are read from the column that begins {titles[term]}")
+        terms = table[term]
+        del unclaimed[term]
+    for at in unclaimed:
+        if _NAME_TITLE.search(titles[at]) and terms.index.is_unique:
+            found["name"] = table[at]
+    return found.join(terms.rename("term"), how="inner")
+
+
+def _go_ids(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Every GO ID in each cell, under the cell's index."""
+    codes, distinct = pd.factorize(cells)
+    ids = pd.Series([[f"GO:{n}" for n in re.findall(_GO_ID, cell)] for cell in distinct.tolist()])
+    return ids.take(codes).set_axis(cells.index).explode().dropna()
+
+
+def _lists(path: Path, table: pd.DataFrame) -> pd.DataFrame:
+    """One list is named after its file; several, side by side, by their titles."""
+    if table.shape[1] == 1:
+        return pd.DataFrame({"gene": table.iloc[:, 0], "term": path.name.split(".")[0]})
+    return pd.concat(
+        pd.DataFrame({"gene": cells.iloc[1:], "term": cells.iloc[0]}) for _, cells in table.items()
+    )

@@ -1,0 +1,62 @@
+"""Matching the gene IDs of a file with those of a study."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.errors import CoexaError
+from coexa.engine.reading.gene_ids import standard_ids, turned_into_dates
+
+log = logging.getLogger(__name__)
+
+
+def positions_in(genes: "pd.Index[str]", ids: "pd.Index[str] | pd.Series[str]") -> NDArray[np.intp]:
+    """Where each ID stands in `genes`, or -1.
+
+    Case and version suffixes count only where they tell two of `genes` apart.
+    """
+    codes, distinct = pd.factorize(ids)
+    exact = genes.get_indexer(distinct)
+    folded = _folded(genes)
+    unique = np.flatnonzero(~folded.duplicated(keep=False))
+    loose = np.append(unique, -1)[folded[unique].get_indexer(_folded(distinct))]
+    return np.where(exact >= 0, exact, loose)[codes]
+
+
+def checked_positions(
+    genes: "pd.Index[str]", ids: "pd.Index[str] | pd.Series[str]", source: str
+) -> NDArray[np.intp]:
+    """`positions_in`, with a warning if few IDs match and an error if none does."""
+    codes, distinct = pd.factorize(ids)
+    found = positions_in(genes, distinct)
+    matched, unmatched = np.unique(found[found >= 0]), distinct[found < 0].tolist()
+    turned_into_dates(source, unmatched)
+    if unmatched and 2 * len(matched) < min(len(genes), len(distinct)):
+        message = (
+            f"{f'only {len(matched):,}' if len(matched) else 'none'} of the {len(genes):,} genes "
+            f"analysed are among the {len(distinct):,} IDs of {source}, which are like "
+            f"{_examples(unmatched)}. The study's are like "
+            f"{_examples(genes.delete(matched).tolist())}. Both must be of one organism and use "
+            "one kind of ID"
+        )
+        if not len(matched):
+            raise CoexaError(message)
+        log.warning(message)
+    return found[codes]
+
+
+def count_matches(genes: "pd.Index[str]", ids: "pd.Series[str]") -> int:
+    """How many of `genes` the IDs name."""
+    found = positions_in(genes, ids.drop_duplicates())
+    return len(np.unique(found[found >= 0]))
+
+
+def _folded(ids: "pd.Index[str]") -> "pd.Index[str]":
+    return pd.Index(standard_ids(ids.tolist()), dtype=str).str.lower()
+
+
+def _examples(ids: list[str]) -> str:
+    """From across the list, as its first entries are often odd."""
+    return ", ".join(dict.fromkeys(ids[len(ids) * quarter // 4] for quarter in (1, 2, 3)))

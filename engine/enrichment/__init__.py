@@ -1,0 +1,1 @@
+"""What modules and metagenes mean: over-representation, GSEA, and their overlaps."""

@@ -1,0 +1,36 @@
+"""P-values that several tests share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+
+def log_factorials(genes: int) -> NDArray[np.float64]:
+    from scipy.special import gammaln
+
+    return gammaln(np.arange(1.0, genes + 2))
+
+
+def log_overlap_p(
+    shared: NDArray[Any], first_size: NDArray[Any], second_size: NDArray[Any], genes: int
+) -> NDArray[np.float64]:
+    """ln of the chance that random sets of those sizes, among `genes`, share as many or more."""
+    from coexa.kernels.cpu.hypergeometric import log_tails
+
+    tests = np.stack([shared, first_size, second_size], axis=1).astype(np.int64)
+    return log_tails(log_factorials(genes), tests)
+
+
+def as_p(log_p: NDArray[np.float64]) -> NDArray[np.float64]:
+    """No less than 1e-300, so that a p-value can always be drawn on a log scale."""
+    return np.maximum(np.exp(log_p), 1e-300)
+
+
+def benjamini_hochberg(p_values: ArrayLike) -> NDArray[np.float64]:
+    """Adjusted p-values. A NaN is no test, and stays."""
+    p = np.array(p_values, np.float64)
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]
+    scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
+    p[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return p

@@ -1,0 +1,291 @@
+"""Finding the modules of a study's network, or of anybody's."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.compute import Compute
+from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.importing.importer import as_study
+from coexa.engine.modules.edge_list import Edges, edges_of, read_edges
+from coexa.engine.modules.expression import eigengenes
+from coexa.engine.modules.levels import kinds, relate
+from coexa.engine.modules.mcode import Density, Level, Settings, mcode
+from coexa.engine.modules.saving import Stage, Tables, as_files
+from coexa.engine.network.result import STAGE as NETWORK_STAGE
+from coexa.engine.network.result import Network
+from coexa.engine.store.experiment import Experiment
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import PathLike, Study, result_folder
+from coexa.engine.store.tsv import save_tsv
+
+log = logging.getLogger(__name__)
+
+STAGE = "modules"
+_VERSION = 1
+_DEFAULTS = Settings()
+_ROUNDED = 6
+# Above this many edges, clusters are counted at only every fifth score threshold.
+_SMALL_NETWORK = 250_000
+
+
+@dataclass(frozen=True, repr=False)
+class Modules:
+    """The modules at each cutoff, numbered from the best. An edge list's have no `network`."""
+
+    study: Study
+    name: str
+    key: str
+    settings: Settings
+    tables: Tables
+    network: Network | None
+
+    @staticmethod
+    def load(study: Study, name: str = "main") -> "Modules":
+        """The modules that `coexa modules` last found in the network of that name."""
+        network = Network.load(study, name)
+        key = study.published(network.folder, STAGE)
+        if key is None:
+            raise CoexaError(f"the network {name} has no modules yet: run `coexa modules` first")
+        options = study.records.facts(key)["options"]
+        settings = Settings(**{**options, "cutoffs": tuple(options["cutoffs"])})
+        tables = Stage(study, network.folder, STAGE).tables(key)
+        return Modules(study, name, key, settings, tables, network)
+
+    def __repr__(self) -> str:
+        counts = self.summary["cutoff"].value_counts()
+        found = ", ".join(f"{counts.get(c, 0):,} at {c:g}" for c in self.settings.cutoffs)
+        return f"<Modules: {found}>"
+
+    @property
+    def folder(self) -> str:
+        return result_folder("networks", self.name)
+
+    @property
+    def source(self) -> tuple[str, str, str]:
+        """What a result that rests on these modules is made from."""
+        return self.folder, STAGE, self.key
+
+    @property
+    def members(self) -> pd.DataFrame:
+        """`cutoff`, `module` and `gene`, with the most connected gene of each module first."""
+        return self.tables["modules"].copy()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """One row a module: its size, score, hub, and whether it is stable."""
+        return self.tables["module_summary"].copy()
+
+    @property
+    def links(self) -> pd.DataFrame:
+        """The modules of consecutive cutoffs that share genes."""
+        return self.tables["module_links"].copy()
+
+    @property
+    def nodes(self) -> pd.DataFrame:
+        """Every analysed `gene`, with its `degree` and MCODE's `node_score`."""
+        return self.tables["nodes"].copy()
+
+    @property
+    def eigengenes(self) -> pd.DataFrame:
+        """Each module's `eigengene` in each sample of the experiments that built the network."""
+        self.require_network("eigengenes")
+        return self.tables["eigengenes"].copy()
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """The network's table, with the `clusters` of its own threshold and of those above."""
+        self.require_network("score thresholds")
+        return self.tables["thresholds"].copy()
+
+    def require_network(self, wanted: str) -> Network:
+        if self.network is None:
+            raise CoexaError(f"an edge list has no {wanted}: use the network of a study")
+        return self.network
+
+
+ModulesLike = Modules | Network | Study | PathLike
+
+
+def modules(
+    source: Network | Study | PathLike | pd.DataFrame,
+    *,
+    name: str = "main",
+    cutoffs: Sequence[float] = _DEFAULTS.cutoffs,
+    density: Density = _DEFAULTS.density,
+    degree_cutoff: int = _DEFAULTS.degree_cutoff,
+    k_core: int = _DEFAULTS.k_core,
+    haircut: bool = _DEFAULTS.haircut,
+    fluff: float | None = _DEFAULTS.fluff,
+    max_depth: int = _DEFAULTS.max_depth,
+    loops: bool = _DEFAULTS.loops,
+    out: PathLike | None = None,
+    force: bool = False,
+    workers: int | None = None,
+) -> Modules:
+    """Find dense modules with MCODE, at several cutoffs at once, as in Atias et al. 2009.
+
+    Args:
+        source: A `Network`, a study or its folder; or an edge list, as a file or a DataFrame.
+        name: Which of the study's networks.
+        cutoffs: A gene joins a module if its score is within this share of the seed's.
+        density: "legacy" divides edges by nodes squared, as MCODE did when the paper was written;
+            "current" divides by the possible edges, as Cytoscape does now.
+        degree_cutoff: A gene with fewer neighbours scores 0.
+        k_core: A module must contain a core in which every gene has this many neighbours.
+        haircut: Remove the genes that hang on a module by a single edge.
+        fluff: Add a module's neighbours whose own neighbourhood is denser than this.
+        max_depth: How far from the seed the search may walk.
+        loops: Count an edge from a gene to itself in densities.
+        out: A folder for the tables. A study's also go in its own folder.
+        force: Replace files that are already in `out`.
+        workers: How many tasks run at once. By default one for each core.
+    """
+    falling = tuple(np.unique(np.array(cutoffs, float))[::-1].tolist())
+    settings = Settings(falling, density, degree_cutoff, k_core, haircut, fluff, max_depth, loops)
+    compute = Compute.choose("cpu", workers=workers)
+    if isinstance(source, pd.DataFrame):
+        found = _of_edges(edges_of(source), settings, compute)
+    elif isinstance(source, Network):
+        found = _of_network(source, settings, compute)
+    elif isinstance(source, Study) or Path(source).is_dir():
+        found = _of_network(Network.load(as_study(source), name), settings, compute)
+    else:
+        found = _of_edges(read_edges(Path(source)), settings, compute)
+    if found.summary.empty:
+        log.warning(
+            "the network has no modules: it may be too sparse. Try --k-core 2, or more edges"
+        )
+    if out is not None:
+        _write(found.tables, Path(out), force)
+    return found
+
+
+def as_modules(source: ModulesLike, name: str, compute: Compute) -> Modules:
+    """What an analysis was handed. A network with no modules yet is given the default ones."""
+    if isinstance(source, Modules):
+        return source
+    network = source if isinstance(source, Network) else Network.load(as_study(source), name)
+    study, folder = network.study, network.folder
+    if study.published(folder, STAGE) and study.published(folder, NETWORK_STAGE) == network.key:
+        return Modules.load(study, network.name)
+    log.info(f"Finding the modules of the network {network.name} first, with the default options")
+    return _of_network(network, _DEFAULTS, compute)
+
+
+def network_edges(network: Network) -> tuple[Edges, NDArray[np.intp]]:
+    """The edges among all analysed genes, strongest first, and those genes' rows in the study."""
+    analysed = network.analysed_genes().astype(np.intp)
+    rows = analysed[network.study.genes[analysed].argsort()]
+    node = np.zeros(len(network.study.genes), np.intp)
+    node[rows] = np.arange(len(rows))
+    first, second, scores = network.edge_arrays()
+    return Edges(network.study.genes[rows], node[first], node[second], scores), rows
+
+
+def builders(network: Network) -> list[Experiment]:
+    """The experiments that count in the network's scores."""
+    names = set(network.experiments.dropna(subset="weight")["experiment"])
+    return [experiment for experiment in network.study.experiments if experiment.name in names]
+
+
+def _of_edges(edges: Edges, settings: Settings, compute: Compute) -> Modules:
+    return Modules(Study(), "main", "", settings, _describe(edges, settings, compute)[1], None)
+
+
+def _of_network(network: Network, settings: Settings, compute: Compute) -> Modules:
+    experiments = builders(network)
+
+    def make() -> Tables:
+        edges, rows = network_edges(network)
+        levels, tables = _describe(edges, settings, compute)
+        values, explained, correlations = eigengenes(levels, rows, experiments, compute)
+        members, summary = tables["modules"], tables["module_summary"]
+        members["eigengene_r"] = correlations.round(_ROUNDED)[members.index]
+        summary["variance_explained"] = explained.round(_ROUNDED)
+        tables["modules"] = members.reset_index(drop=True)
+        tables["eigengenes"] = _by_sample(summary, experiments, values.round(_ROUNDED))
+        tables["thresholds"] = _by_threshold(network, edges, levels[0], settings, compute)
+        return tables
+
+    inputs = [(e.name, e.samples, e.values_key, e.rows_key) for e in experiments]
+    options = {k: v.item() if isinstance(v, np.generic) else v for k, v in asdict(settings).items()}
+    key, tables = Stage(network.study, network.folder, STAGE).produce(
+        key_of(_VERSION, network.key, inputs, options),
+        make,
+        [(network.folder, NETWORK_STAGE, network.key)],
+        {"options": options},
+    )
+    return Modules(network.study, network.name, key, settings, tables, network)
+
+
+def _describe(
+    edges: Edges, settings: Settings, compute: Compute
+) -> tuple[list[Level], dict[str, pd.DataFrame]]:
+    """The index of the `modules` table is each row's place among the levels' members."""
+    graph = edges.graph()
+    scores, levels = mcode(graph, settings, compute)
+
+    def members_of(level: Level) -> pd.DataFrame:
+        columns: dict[str, Any] = {
+            "cutoff": np.full(len(level.members), level.cutoff),
+            "module": level.numbers,
+            "gene": edges.genes[level.members],
+            "degree": level.inside.degrees,
+            "strength": level.inside.sum_by_node(level.inside.weights).round(_ROUNDED),
+            "node_score": scores[level.members],
+        }
+        return pd.DataFrame(columns)
+
+    members = pd.concat(map(members_of, levels), ignore_index=True).sort_values(
+        ["cutoff", "module", "degree", "strength", "node_score"],
+        ascending=[False, True, False, False, False],
+    )
+    links, stability = relate(levels, len(edges.genes))
+    described = compute.map("Describing modules", lambda level: level.table(settings), levels)
+    summary = pd.concat(described, ignore_index=True)
+    summary["seed"] = edges.genes[np.concatenate([level.seeds for level in levels])]
+    summary["hub"] = members.drop_duplicates(["cutoff", "module"])["gene"].array
+    summary["stability"], summary["kind"] = stability, kinds(stability)
+    nodes = pd.DataFrame({"gene": edges.genes, "degree": graph.degrees, "node_score": scores})
+    tables = {"modules": members, "module_summary": summary, "module_links": links, "nodes": nodes}
+    return levels, tables
+
+
+def _by_sample(
+    summary: pd.DataFrame, experiments: Sequence[Experiment], values: NDArray[np.float64]
+) -> pd.DataFrame:
+    pairs = [(e.name, sample) for e in experiments for sample in e.samples]
+    samples = pd.DataFrame(pairs, columns=["experiment", "sample"], dtype="category")
+    table = summary[["cutoff", "module"]].merge(samples, how="cross")
+    return table.assign(eigengene=values.ravel())
+
+
+def _by_threshold(
+    network: Network, edges: Edges, own: Level, settings: Settings, compute: Compute
+) -> pd.DataFrame:
+    """A higher threshold's network is the top of this one; a lower one's is not stored."""
+    table, first_cutoff = network.thresholds, replace(settings, cutoffs=settings.cutoffs[:1])
+    wanted = table["edges"][(table["edges"] <= _SMALL_NETWORK) | (table.index % 5 == 0)]
+    smaller = sorted({int(n) for n in wanted if n < len(edges.first)}, reverse=True)
+
+    def count(strongest: int) -> int:
+        return len(mcode(edges.graph(strongest), first_cutoff)[1][0].seeds)
+
+    clusters = dict(zip(smaller, compute.map("Higher thresholds", count, smaller), strict=True))
+    clusters[len(edges.first)] = len(own.seeds)
+    return table.assign(clusters=table["edges"].map(clusters).astype("Int64"))
+
+
+def _write(tables: Tables, folder: Path, force: bool) -> None:
+    files = as_files(tables)
+    if not force and (taken := [file for file in files if (folder / file).exists()]):
+        raise CoexaError(f"{folder} already has {some_of(taken)}: add --force to replace them")
+    for file, table in files.items():
+        save_tsv(table, folder / file)

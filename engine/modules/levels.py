@@ -1,0 +1,60 @@
+"""How the modules of different cutoffs relate to one another."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from coexa.engine.modules.mcode import Level
+
+STABLE, DEPENDENT = "stable", "cutoff-dependent"
+LEAST_STABLE = 0.5
+
+
+def relate(levels: Sequence[Level], genes: int) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+    """The links between consecutive levels, and each module's stability, level after level.
+
+    Stability is the Jaccard index with the closest module, at the other cutoff where that is least.
+    """
+    holds = [
+        csr_array((np.ones(len(each.members), int), each.members, each.bounds), (n, genes))
+        for each in levels
+        for n in [len(each.seeds)]
+    ]
+    stability = [np.full(len(level.seeds), np.nan) for level in levels]
+    links = [_links(0.0, 0.0, *np.zeros((4, 0), int))]
+    for upper, lower in combinations(range(len(levels)), 2):
+        overlap = (holds[upper] @ holds[lower].T).sorted_indices().tocoo()
+        (parent, child), shared = overlap.coords, overlap.data
+        child_sizes = levels[lower].sizes[child]
+        jaccard = shared / (levels[upper].sizes[parent] + child_sizes - shared)
+        for at, modules in ((upper, parent), (lower, child)):
+            closest = np.zeros(len(stability[at]))
+            np.maximum.at(closest, modules, jaccard)
+            stability[at] = np.fmin(stability[at], closest)
+        if lower == upper + 1:
+            cutoffs = (levels[upper].cutoff, levels[lower].cutoff)
+            links.append(_links(*cutoffs, parent, child, shared, child_sizes))
+    return pd.concat(links, ignore_index=True), np.concatenate(stability)
+
+
+def kinds(stability: NDArray[np.float64]) -> NDArray[np.str_]:
+    """With a single cutoff there is no telling, and the kind is empty."""
+    return np.select([stability >= LEAST_STABLE, stability < LEAST_STABLE], [STABLE, DEPENDENT], "")
+
+
+def _links(cutoff: float, child_cutoff: float, *columns: NDArray[np.integer]) -> pd.DataFrame:
+    parent, child, shared, child_sizes = columns
+    return pd.DataFrame(
+        {
+            "cutoff": np.full(len(parent), cutoff),
+            "module": parent + np.int64(1),
+            "child_cutoff": np.full(len(parent), child_cutoff),
+            "child_module": child + np.int64(1),
+            "shared": shared,
+            "share_of_child": shared / child_sizes,
+        }
+    )

@@ -1,0 +1,52 @@
+"""Bit counting and random numbers, for use inside other kernels."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from numba import njit, types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+ONE = np.uint64(1)
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+def _popcount(typing_context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+def _lowest_bit(typing_context: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
+
+    return types.int64(types.uint64), generate
+
+
+popcount = cast(Callable[[Any], int], intrinsic(_popcount))
+lowest_bit = cast(Callable[[Any], int], intrinsic(_lowest_bit))
+
+
+@njit(inline="always")
+def bit(position: int) -> np.uint64:
+    """Its bit within the word `position >> 6`."""
+    return ONE << np.uint64(position & 63)
+
+
+@njit(inline="always")
+def random_below(state: np.uint64, limit: int) -> tuple[np.uint64, int]:
+    """A step of SplitMix64: the next state, and a number from 0 to `limit` - 1 (below 2^32)."""
+    state += _GOLDEN_RATIO
+    z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state, int(np.int64(((z >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
+
+
+def random_states(count: int, *seed: int) -> NDArray[np.uint64]:
+    """The starts of independent streams. The first ones do not depend on `count`."""
+    return np.random.SeedSequence(seed).generate_state(count, np.uint64).view(np.uint64)

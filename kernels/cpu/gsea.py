@@ -1,0 +1,117 @@
+"""The running sums of preranked GSEA. Weights are absolute values, in the order of the ranking."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, random_below
+
+# A null score this close to the real one is a tie: the null is in float32.
+_TIE = 1e-5
+# No ES can be this. The walk is compiled on the promise that there is no NaN.
+NO_WEIGHT = 2.0
+
+
+@njit(nogil=True, cache=True)
+def enrichment_scores(
+    weights: NDArray[np.float64], starts: NDArray[np.int64], places: NDArray[np.int64]
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """Each set's ES, and the member at which it is reached. NaN if no member has any weight.
+
+    Set s stands at the rising `places[starts[s]:starts[s + 1]]` of the ranking.
+    """
+    scores, peaks = np.zeros(len(starts) - 1), starts[:-1].copy()
+    for at in range(len(scores)):
+        first, end = starts[at], starts[at + 1]
+        total = gathered = 0.0
+        for member in range(first, end):
+            total += weights[places[member]]
+        if total == 0:
+            scores[at] = np.nan
+            continue
+        for member in range(first, end):
+            missed = (places[member] - (member - first)) / (len(weights) - (end - first))
+            before = gathered / total - missed
+            gathered += weights[places[member]]
+            for running in (before, gathered / total - missed):
+                if abs(running) > abs(scores[at]):
+                    scores[at], peaks[at] = running, member
+    return scores, peaks
+
+
+@njit(nogil=True, cache=True, fastmath={"nnan", "nsz", "contract"}, error_model="numpy")
+def random_scores(
+    weights: NDArray[np.float32], size: int, state: np.uint64, rounds: int
+) -> NDArray[np.float32]:
+    """Rounds x rankings: the ES of random sets of that size, or `NO_WEIGHT`.
+
+    `weights` is places x rankings. All rankings share the random places, and so the cost of
+    drawing and sorting them, and they walk side by side in the lanes of a vector.
+    """
+    genes, lanes = weights.shape
+    scores = np.empty((rounds, lanes), np.float32)
+    taken, places = np.zeros(genes // 64 + 1, np.uint64), np.empty(size, np.uint32)
+    total, gathered, high, low = np.empty((4, lanes), np.float32)
+    miss = np.float32(1 / (genes - size))
+    for at in range(rounds):
+        for limit in range(genes - size + 1, genes + 1):  # Floyd's sampling
+            state, place = random_below(state, limit)
+            place = limit - 1 if taken[place >> 6] & bit(place) else place
+            taken[place >> 6] |= bit(place)
+        count = 0
+        for word in range(len(taken)):
+            bits, taken[word] = taken[word], 0
+            while bits:
+                places[count] = 64 * word + lowest_bit(bits)
+                count += 1
+                bits &= bits - ONE
+        for lane in range(lanes):
+            total[lane] = gathered[lane] = high[lane] = low[lane] = 0
+        for member in range(size):
+            row = places[member]
+            for lane in range(lanes):
+                total[lane] += weights[row, lane]
+        for member in range(size):
+            row = places[member]
+            missed = np.float32(row - member) * miss
+            for lane in range(lanes):
+                before = gathered[lane] - missed * total[lane]
+                weight = weights[row, lane]
+                gathered[lane] += weight
+                low[lane], high[lane] = min(low[lane], before), max(high[lane], before + weight)
+        for lane in range(lanes):
+            peak = high[lane] if high[lane] >= -low[lane] else low[lane]
+            scores[at, lane] = peak / total[lane] if total[lane] > 0 else NO_WEIGHT
+    return scores
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def normalise(
+    scores: NDArray[np.float64], null: NDArray[np.float32], normalised: NDArray[np.float32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """One set's NES and p in each ranking, from the result of `random_scores`.
+
+    Each score is divided by the mean size of the null scores of its sign. `normalised` (rankings x
+    rounds) receives the null after the same treatment, and NaN for a set with no weight.
+    """
+    nes, p = np.full(len(scores), np.nan), np.full(len(scores), np.nan)
+    for lane in range(len(scores)):
+        score = scores[lane]
+        above = below = extreme = 0
+        high = low = 0.0
+        for value in null[:, lane]:
+            if value != NO_WEIGHT:
+                above += value >= 0
+                below += value < 0
+                high += max(value, 0.0)
+                low -= min(value, 0.0)
+                extreme += ((value < 0) == (score < 0)) & (abs(value) >= abs(score) - _TIE)
+        up, down = above / high, below / low
+        for at in range(len(null)):
+            value = null[at, lane]
+            scale = up if value >= 0 else down
+            normalised[lane, at] = np.nan if value == NO_WEIGHT else value * scale
+        alike = below if score < 0 else above
+        if alike and not np.isnan(score):
+            nes[lane], p[lane] = score * (down if score < 0 else up), (1 + extreme) / (1 + alike)
+    return nes, p
