@@ -5,7 +5,7 @@ import re
 import subprocess
 import tempfile
 import threading
-from contextlib import nullcontext
+from contextlib import AbstractContextManager
 from functools import wraps
 from pathlib import Path
 from types import SimpleNamespace
@@ -57,8 +57,19 @@ def __getattr__(name):
     return on_device
 
 
+class _Stream(AbstractContextManager):
+    def __init__(self, non_blocking=False):
+        pass
+
+    def __exit__(self, *_):
+        pass
+
+    def synchronize(self):
+        pass
+
+
 cuda = SimpleNamespace(
-    Stream=lambda **_: nullcontext(),
+    Stream=_Stream,
     runtime=SimpleNamespace(
         getDevice=lambda: 0,
         getDeviceProperties=lambda _: {"name": b"emulated GPU", "multiProcessorCount": 2},

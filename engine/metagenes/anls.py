@@ -1,0 +1,249 @@
+"""Alternating non-negative least squares, for many fits of one matrix at once, on any device.
+
+All the fits of a batch share the large matrix products, and each leaves when it has converged.
+"""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coexa.kernels.nmf import (
+    ALIGNMENT,
+    MOST_SWEEPS,
+    Array,
+    Backend,
+    Effort,
+    Layout,
+    Solver,
+    width_for,
+)
+
+Floats = NDArray[np.floating[Any]]
+
+# The longer factor's sweeps cost most, so the shorter one takes more of them.
+_SWEEPS: dict[Solver, tuple[int, int]] = {"cd": (3, 5), "pg": (8, 16)}
+_MOST_PUSH = 0.75
+_ORDERS = 37
+_CHECK_EVERY = 4
+_ROUNDING = 1e-6
+
+
+class Stopping(NamedTuple):
+    """A fit has converged when its projected gradient is under `tolerance` times ||V||."""
+
+    tolerance: float = 1e-4
+    max_steps: int = 2000
+
+
+class Operator(NamedTuple):
+    """A matrix as a product of `factors` on the device, and its squared norm."""
+
+    factors: tuple[Array, ...]
+    total: float
+
+    @property
+    def T(self) -> "Operator":
+        return Operator(tuple(factor.T for factor in reversed(self.factors)), self.total)
+
+    def under(self, stack: Array) -> Array:
+        """`stack @ matrix`."""
+        for factor in self.factors:
+            stack = stack.dot(factor)
+        return stack
+
+
+class Matrix:
+    """A genes x samples matrix on the device, padded, and divided by `scale` for float32's sake."""
+
+    def __init__(self, backend: Backend, values: Floats, scale: float | None = None) -> None:
+        self.backend = backend
+        self.shape: tuple[int, int] = values.shape
+        norm = float(np.sqrt(np.einsum("ij,ij->", values, values, dtype=np.float64)))
+        self.scale = scale or norm / np.sqrt(values.size) or 1.0
+        padded = np.zeros([padded_length(length) for length in values.shape], np.float32)
+        np.divide(values, self.scale, out=padded[: len(values), : values.shape[1]])
+        with backend.own_queue():
+            self.exact = Operator((backend.upload(padded),), (norm / self.scale) ** 2)
+        self._sketches: dict[int, Operator | None] = {}
+        self._lock = threading.Lock()
+
+    def sketch(self, width: int) -> Operator | None:
+        """A low-rank stand-in for fits of that width, if one is both cheaper and close."""
+        with self._lock:
+            if width not in self._sketches:
+                with self.backend.own_queue():
+                    self._sketches[width] = self._sketch(width)
+            return self._sketches[width]
+
+    def _sketch(self, width: int) -> Operator | None:
+        size, (genes, samples) = 2 * width + 32, self.shape
+        if 2 * size * (genes + samples) > genes * samples:
+            return None
+        backend, (values,) = self.backend, self.exact.factors
+        basis = np.random.default_rng(0).standard_normal((size, values.shape[1]), np.float32)
+        for _ in range(3):  # subspace iteration, towards the leading right singular vectors
+            image = backend.download(backend.upload(basis).dot(values.T).dot(values))
+            orthonormal, triangle = np.linalg.qr(image.T)
+            basis = orthonormal.T
+        variances = np.linalg.svd(triangle, compute_uv=False)
+        if variances[-1] > 0.5 * variances[width // 2]:
+            return None
+        right = backend.upload(basis)
+        return Operator((values.dot(right.T), right), self.exact.total)
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Where fits of these `ranks` stand in a stack."""
+
+    backend: Backend
+    ranks: NDArray[np.intp]
+
+    @cached_property
+    def layout(self) -> Layout:
+        starts = np.r_[0, np.cumsum(self.ranks)].astype(np.int32)
+        orders = np.hstack([_orders(rank) for rank in self.ranks.tolist()])
+        upload = self.backend.upload
+        return Layout(upload(starts), upload(orders), width_for(self.ranks.max()))
+
+    @cached_property
+    def no_push(self) -> Array:
+        return self.backend.upload(np.zeros(len(self.ranks), np.float32))
+
+    def rows(self, chosen: NDArray[np.bool_]) -> NDArray[np.intp]:
+        return np.flatnonzero(np.repeat(chosen, self.ranks))
+
+    def split(self, stack: Floats) -> list[Floats]:
+        return np.split(stack, np.cumsum(self.ranks)[:-1])
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Stacks `w` and `h` on the device, and for each fit its relative error and how it ended."""
+
+    fits: Fits
+    w: Array
+    h: Array
+    errors: NDArray[np.float64]
+    steps: NDArray[np.intp]
+    converged: NDArray[np.bool_]
+
+    def lengths(self) -> Floats:
+        """The length of each component's gene weights."""
+        backend = self.fits.backend
+        squares = backend.download(backend.grams(self.w, self.fits.layout)).diagonal(0, 1, 2)
+        return np.sqrt(squares[np.arange(squares.shape[1]) < self.fits.ranks[:, None]])
+
+
+def factorise(
+    matrix: Matrix, jobs: Sequence[tuple[int, int]], seed: int, solver: Solver, stopping: Stopping
+) -> Solution:
+    """Fit each (rank, restart) from its own random start. The ranks have one width.
+
+    Most steps are taken on the matrix's sketch, and the last ones on the matrix itself.
+    """
+    backend, (genes, samples) = matrix.backend, matrix.shape
+    fits = Fits(backend, np.array([rank for rank, _ in jobs]))
+    starts = np.zeros((fits.ranks.sum(), padded_length(samples)), np.float32)
+    for (rank, restart), start in zip(jobs, fits.split(starts), strict=True):
+        random = np.random.default_rng([seed, rank, restart]).random((rank, samples), np.float32)
+        start[:, :samples] = random * (2 / rank)
+    h = backend.upload(starts)
+    w = _filled(backend, len(starts), genes, 0.5)
+    sketch = matrix.sketch(fits.layout.width)
+    early = 0 if sketch is None else descend(sketch, fits, w, h, solver, stopping).steps
+    solution = descend(matrix.exact, fits, w, h, solver, stopping)
+    solution.steps[:] += early
+    return solution
+
+
+def descend(
+    matrix: Operator, fits: Fits, w: Array, h: Array, solver: Solver, stopping: Stopping
+) -> Solution:
+    """Improve the stacks `w` and `h` in place, until each fit stops."""
+    backend, count = fits.backend, len(fits.ranks)
+    done = Solution(fits, w, h, np.zeros(count), np.zeros(count, np.intp), np.zeros(count, bool))
+    w_sweeps, h_sweeps = _SWEEPS[solver][:: 1 if w.shape[1] >= h.shape[1] else -1]
+    transposed, total = matrix.T, matrix.total or 1.0
+    live, homes = np.arange(count), np.arange(len(w))
+    most_push, before = np.full(count, _MOST_PUSH, np.float32), np.full(count, np.inf)
+    push = fits.no_push
+    for step in range(1, stopping.max_steps + 1):
+        layout = fits.layout
+        effort = Effort(solver, w_sweeps, step * (w_sweeps + h_sweeps) % _ORDERS)
+        of_w = backend.improve(
+            w, transposed.under(h), backend.grams(h, layout), layout, push, effort
+        )
+        last = step == stopping.max_steps  # then H stays, so that the error is that of the result
+        effort = Effort(solver, 0 if last else h_sweeps, (effort.first_order + w_sweeps) % _ORDERS)
+        of_h = backend.improve(h, matrix.under(w), backend.grams(w, layout), layout, push, effort)
+        if step % _CHECK_EVERY and step > _CHECK_EVERY and not last:
+            continue
+
+        pull, value = backend.download(of_h).T / total
+        converged = pull + backend.download(of_w)[:, 0] / total < stopping.tolerance**2
+        done.errors[live] = np.sqrt(np.maximum(matrix.total / total + value, 0))
+        done.steps[live], done.converged[live] = step, converged
+        # Over-relaxation can overshoot when sweeps solve the half steps poorly.
+        most_push[live[value > before[live] + _ROUNDING]] *= 0.8
+        before[live] = value
+        staying = ~(converged | last)
+        if not staying.all():
+            left, kept = fits.rows(~staying), fits.rows(staying)
+            if w is not done.w:
+                backend.copy_rows(w, left, done.w, homes[left])
+                backend.copy_rows(h, left, done.h, homes[left])
+            if not staying.any():
+                break
+            w, h = _taken(backend, w, kept), _taken(backend, h, kept)
+            fits, live, homes = Fits(backend, fits.ranks[staying]), live[staying], homes[kept]
+        push = backend.upload(np.minimum(most_push[live], np.float32(step / (step + 2))))
+    return done
+
+
+def partner(matrix: Operator, fits: Fits, fixed: Array, tolerance: float) -> Array:
+    """For each fit the x >= 0 that brings `fixed.T @ x` closest to the matrix."""
+    backend, layout = fits.backend, fits.layout
+    targets, grams = matrix.under(fixed), backend.grams(fixed, layout)
+    stack = _filled(backend, *targets.shape, 0)
+    for turn in range(50):
+        effort = Effort("cd", MOST_SWEEPS, turn * MOST_SWEEPS % _ORDERS)
+        sums = backend.improve(stack, targets, grams, layout, fits.no_push, effort)
+        if backend.download(sums)[:, 0].max() <= tolerance**2 * matrix.total:
+            break
+    return stack
+
+
+def squared_errors(matrix: Operator, fits: Fits, w: Array, h: Array) -> NDArray[np.float64]:
+    """Each fit's ||V - WH||^2."""
+    backend, layout = fits.backend, fits.layout
+    problem = matrix.under(w), backend.grams(w, layout), layout, fits.no_push
+    return matrix.total + backend.download(backend.improve(h, *problem, Effort("cd", 0)))[:, 1]
+
+
+def padded_length(length: int) -> int:
+    return -(-length // ALIGNMENT) * ALIGNMENT
+
+
+@cache
+def _orders(rank: int) -> NDArray[np.uint8]:
+    """Coordinate descent in one fixed order is slow on correlated components, so it shuffles."""
+    in_order = np.tile(np.arange(rank, dtype=np.uint8), (_ORDERS + MOST_SWEEPS, 1))
+    return np.random.default_rng(rank).permuted(in_order, axis=1)
+
+
+def _filled(backend: Backend, rows: int, columns: int, value: float) -> Array:
+    row = np.zeros((1, padded_length(columns)), np.float32)
+    row[:, :columns] = value
+    return _taken(backend, backend.upload(row), np.zeros(rows, np.intp))
+
+
+def _taken(backend: Backend, stack: Array, rows: NDArray[np.intp]) -> Array:
+    taken = backend.empty(len(rows), stack.shape[1])
+    backend.copy_rows(stack, rows, taken, np.arange(len(rows)))
+    return taken

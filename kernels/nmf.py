@@ -1,0 +1,96 @@
+"""What the NMF driver needs of a device.
+
+A *stack* holds one factor of many fits: a float32 array with a row for each component, fit after
+fit, and a column for each gene (W transposed) or sample (H). Columns are padded with zeros to a
+multiple of `ALIGNMENT`. Arrays on either device have `shape`, `T` and `dot`.
+"""
+
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from coexa.kernels.devices import Device
+
+Array = Any
+Solver = Literal["cd", "pg"]
+
+ALIGNMENT = 64
+WIDTHS = (16, 32, 48, 64, 96, 128, 256)
+MOST_SWEEPS = 16
+# A component whose squared length is below this has died, and its partner is left as it is.
+NEGLIGIBLE = 1e-18
+
+
+def width_for(rank: int) -> int:
+    """Fits whose ranks have the same width can share a stack."""
+    return next(width for width in WIDTHS if width >= rank)
+
+
+class Layout(NamedTuple):
+    """Fit f has the rows `starts[f]:starts[f + 1]` (int32), and at most `width` of them.
+
+    In those places, each row of `orders` (uint8) lists the fit's components in some order.
+    """
+
+    starts: Array
+    orders: Array
+    width: int
+
+
+class Effort(NamedTuple):
+    """`sweeps` passes of the solver. Sweep s of `cd` takes row `first_order + s` of the orders."""
+
+    solver: Solver
+    sweeps: int
+    first_order: int = 0
+
+
+class Backend(Protocol):
+    @property
+    def BATCH_CELLS(self) -> int:
+        """The size of stack that keeps the device busy."""
+
+    def own_queue(self) -> AbstractContextManager[object]:
+        """Lets this thread's work overlap other threads'. It has all ended on leaving."""
+
+    def upload(self, values: NDArray[Any]) -> Array:
+        """A C-ordered array on the device. It may share memory with `values`."""
+
+    def download(self, values: Array) -> NDArray[Any]: ...
+
+    def empty(self, rows: int, columns: int) -> Array: ...
+
+    def copy_rows(self, source: Array, rows: NDArray[Any], target: Array, to: NDArray[Any]) -> None:
+        """`target[to] = source[rows]`."""
+
+    def grams(self, stack: Array, layout: Layout) -> Array:
+        """Fits x width x width: each fit's rows times their transpose, in the top left corner."""
+
+    def improve(
+        self,
+        stack: Array,
+        targets: Array,
+        grams: Array,
+        layout: Layout,
+        push: Array,
+        effort: Effort,
+    ) -> Array:
+        """Lower x'Gx - 2b'x over x >= 0, in place, for each fit's each column x of `stack`.
+
+        b is in `targets`, and G in `grams`. `push` (float32, one a fit) over-relaxes: b first
+        moves by that multiple of b - Gx, which may overwrite `targets`.
+
+        Returns fits x 2 in float64, summed over the columns as they were on entry: the squared
+        projected gradient, in units that are free of each component's scale, and x'Gx - 2b'x.
+        """
+
+
+def backend_for(device: Device) -> Backend:
+    if device == "gpu":
+        from coexa.kernels.cuda import nmf as on_gpu
+
+        return on_gpu
+    from coexa.kernels.cpu import nmf as on_cpu
+
+    return on_cpu
