@@ -82,6 +82,8 @@ class Panel(Protocol):
 
     # How many tiles x samples make a call that is short, yet long enough to be efficient.
     WORK_PER_CALL: ClassVar[int]
+    # The share of the tiles worth sweeping twice, for fewer listed pairs to handle on the host.
+    PILOT_SHARE: ClassVar[float]
 
     def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
         """`rows[k, g]` is gene g's row in `values[k]`, or -1. Values are NaN where missing."""

@@ -1,6 +1,6 @@
 """Exact Benjamini-Hochberg counts of one experiment, with no p-value matrix and no full sort.
 
-A sixteenth of the pairs suggests a narrow bracket of p-values for the BH cutoff. One sweep then
+A sample of the pairs suggests a narrow bracket of p-values for the BH cutoff. One sweep then
 counts the pairs on either side of it, lists those inside for float64, and takes a histogram that
 proves that no larger cutoff exists. The guess affects only the time: if it was wrong, the bracket
 moves and the sweep is repeated.
@@ -31,7 +31,7 @@ from coexa.kernels.pairs import (
     bands_for,
 )
 
-_SIGMAS = 4  # half the bracket's width, in sampling errors
+_SIGMAS = 3  # half the bracket's width, in sampling errors
 _BIN_EDGES = (np.arange(TALLY_BINS + 1) / TALLY_BINS) ** 2
 
 
@@ -98,7 +98,7 @@ def guess_bracket(panel: Panel, genes: int, samples: int, sweeper: Sweeper) -> t
     """Two p-values that very likely enclose the BH cutoff, from a panel in random order."""
     # Every band takes part equally often, which cancels the differences between genes.
     bands = bands_for(genes)
-    first = np.tile(np.arange(bands, dtype=np.int32), max(1, bands // 32))
+    first = np.tile(np.arange(bands, dtype=np.int32), max(1, int(bands * panel.PILOT_SHARE / 2)))
     second = (first + 1 + np.arange(len(first), dtype=np.int32) // bands) % bands
     tiles = np.stack([np.minimum(first, second), np.maximum(first, second)], axis=1)
     tiles = tiles[:1] if bands == 2 else tiles
@@ -128,7 +128,7 @@ def guess_bracket(panel: Panel, genes: int, samples: int, sweeper: Sweeper) -> t
         falling = slice(passing[-1], passing[-1] + 2)
         return float(np.exp(np.interp(0, -excess[falling], log_p[falling])))
 
-    error = _SIGMAS * np.sqrt(counts) + 5e-4 * counts + 2 * _SIGMAS
+    error = _SIGMAS * np.sqrt(counts) + 2e-4 * counts + 2 * _SIGMAS
     return min(cutoff(counts - error), ALPHA / 1.001), cutoff(counts + error)
 
 
@@ -141,13 +141,14 @@ def _shuffle(size: int) -> NDArray[np.int32]:
 def _take_census(panel: Panel, tiles: Pairs, bracket: Bracket, sweeper: Sweeper) -> _Census:
     def settle(tally: Tally) -> _Census:
         r, shared = panel.correlations(tally.listed)
-        strengths, low = np.abs(r), bracket.low[shared]
-        over, reaching = strengths > bracket.high[shared], strengths >= low
+        strengths = np.abs(r)
+        floor, low, high = (table.take(shared) for table in bracket)
+        over, reaching = strengths > high, strengths >= low
         inside = reaching & ~over
         return _Census(
             tally.below + tally.above + int(np.count_nonzero(~np.isnan(strengths + low))),
             tally.above + int(np.count_nonzero(over)),
-            int(np.count_nonzero(~reaching & (strengths >= bracket.floor[shared]))),
+            int(np.count_nonzero(~reaching & (strengths >= floor))),
             tally.histogram,
             strengths[inside],
             shared[inside],

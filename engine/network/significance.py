@@ -53,7 +53,7 @@ def bh_count_between(
     sag = 2 * ((top + bottom) / 2 - np.nanmin(half_way))
     rounding = 1e-6 * top
     slope = (top - bottom) / np.maximum(high - low, 1e-300)
-    largest = top + rounding - (strengths - low[shared]) * slope[shared]
+    largest = top + rounding - (strengths - low.take(shared)) * slope.take(shared)
     ascending, uncertainty = np.sort(largest), sag + 2 * rounding
     fewest = bh_count(ascending, smaller, tested)
     most = bh_count(ascending - uncertainty, smaller, tested)

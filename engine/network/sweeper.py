@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TypeVar
@@ -51,13 +51,8 @@ class Sweeper:
 
 @contextmanager
 def sweeping(compute: Compute) -> Iterator[Sweeper]:
-    panel = panel_class(compute.device)
-    with ExitStack() as stack:
-        if compute.device == "cpu":
-            from threadpoolctl import threadpool_limits
-
-            stack.enter_context(threadpool_limits(1, user_api="blas"))  # tiles are the parallelism
-        yield Sweeper(compute, panel, stack.enter_context(ThreadPoolExecutor(compute.workers)))
+    with ThreadPoolExecutor(compute.workers) as pool:
+        yield Sweeper(compute, panel_class(compute.device), pool)
 
 
 @lru_cache(maxsize=8)

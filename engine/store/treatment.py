@@ -35,16 +35,14 @@ class Treatment:
         """Which genes pass the expression filter, given their log expression."""
         if self.kind == "counts":
             return np.asarray(5 * np.count_nonzero(logs >= 1, axis=1) >= logs.shape[1])
-        missing = np.isnan(logs)
-        if self.kind == "log-ratio" or missing.all():
-            return np.asarray(~missing.all(axis=1))
-        return np.asarray((logs > _lower_quartile(logs[~missing])).any(axis=1))
+        known = _known(logs)
+        unfiltered = self.kind == "log-ratio" or not len(known)
+        return np.asarray((logs > (-np.inf if unfiltered else _lower_quartile(known))).any(axis=1))
 
 
 def recognise(values: NDArray[np.float64]) -> Kind:
     """The kind of a genes x samples matrix with NaN for missing values."""
-    missing = np.isnan(values)
-    known = values[~missing] if missing.any() else values.ravel(order="K")
+    known = _known(values)
     if not len(known):
         return "log"
     least = known.min()
@@ -55,7 +53,7 @@ def recognise(values: NDArray[np.float64]) -> Kind:
             "counts" if least == 0 and _are_estimated_counts(known, values.shape[1]) else "linear"
         )
     if least < 0 and np.count_nonzero(known < 0) > 0.2 * len(known):
-        gene_means = np.nanmean(values[~missing.all(axis=1)], axis=1)
+        gene_means = np.nanmean(values[~np.isnan(values).all(axis=1)], axis=1)
         if gene_means.std() < 0.5:
             return "log-ratio"
     return "log"
@@ -71,6 +69,11 @@ def treatment_of(values: NDArray[np.float64], kind: KindChoice) -> Treatment:
         if libraries.any():
             sizes *= np.exp(np.log(libraries[libraries > 0]).mean()) / 1e6
     return Treatment(decided, sizes)
+
+
+def _known(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    missing = np.isnan(values)
+    return values[~missing] if missing.any() else values.ravel(order="K")
 
 
 def _are_estimated_counts(known: NDArray[np.float64], samples: int) -> bool:
@@ -105,7 +108,7 @@ def _lower_quartile(known: NDArray[np.float64]) -> float:
     """`np.quantile(known, 0.25)`, five times faster for one selection in place of four."""
     below, fraction = divmod((len(known) - 1) / 4, 1)
     at = int(below)
-    known.partition(at)
+    known = np.partition(known, at)
     return float(
         np.quantile([known[at], known[at + 1 :].min()], fraction) if fraction else known[at]
     )

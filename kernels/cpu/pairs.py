@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
-import scipy.linalg  # noqa: F401  numba's BLAS: loaded now, so that its threads can be limited
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu import pairs_exact, pairs_sweeps, pairs_tiles
+from coexa.kernels.cpu import pairs_exact, pairs_screen, pairs_tally, pairs_tiles
 from coexa.kernels.pairs import (
     SCORE_BINS,
     TALLY_BINS,
@@ -25,6 +24,7 @@ from coexa.kernels.pairs import (
 
 class CpuPanel:
     WORK_PER_CALL: ClassVar[int] = 1 << 15
+    PILOT_SHARE: ClassVar[float] = 1 / 32
 
     def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
         bands = bands_for(rows.shape[1])
@@ -43,12 +43,17 @@ class CpuPanel:
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
         listed = np.empty((room, 2), np.int32)
-        histogram = np.zeros((len(bracket.low), TALLY_BINS), np.int64)
-        flags = np.empty(TILE, np.uint8)
-        found, tested, above = pairs_sweeps.tally(
-            *(self._z, self._state[0], tiles, bracket.as_table(), listed, histogram),
-            *(*self._scratch(), flags.view(np.uint64), flags),
+        samples = len(bracket.low) - 1
+        histogram = np.zeros((samples + 1) * TALLY_BINS + 2, np.int64)
+        scratch = (
+            *self._scratch(),
+            np.empty(TILE * TILE // pairs_tiles.LANES, np.uint32),
+            np.empty((2, TILE * TILE), np.uint32),
         )
+        found, tested, above = pairs_tally.tally(
+            self._z, self._state[0], tiles, bracket.as_table(), listed, histogram, *scratch
+        )
+        histogram = histogram[:-2].reshape(-1, TALLY_BINS)
         return Tally(found, listed[:found].copy(), tested - above - found, above, histogram)
 
     def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:
@@ -66,7 +71,8 @@ class CpuPanel:
         voting = (votes.critical.astype(np.float32), votes.weights.astype(np.float32), votes.sign)
         rules = (min_held, min_hits, float(min_score))
         results = (listed, histogram, best)
-        found = pairs_sweeps.screen(*panel, tiles, *voting, *rules, *results, *self._scratch())
+        scratch = (*self._scratch(), _aligned(len(votes.weights), TILE))
+        found = pairs_screen.screen(*panel, tiles, *voting, *rules, *results, *scratch)
         return Screen(found, listed[:found].copy(), histogram, best)
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
@@ -75,9 +81,10 @@ class CpuPanel:
         pairs_exact.support(*layout, *votes, pairs, *result)
         return result
 
-    def _scratch(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]]:
+    def _scratch(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.uint32]]:
         most_samples = np.diff(self._firsts).max()
-        return _aligned(4, TILE, TILE), _aligned(4, most_samples, TILE), _aligned(8, TILE)
+        order = np.empty((TILE, most_samples + 1), np.uint32)
+        return _aligned(5, TILE, TILE), _aligned(most_samples, 2 * pairs_tiles.LANES), order
 
 
 def _aligned(*shape: int) -> NDArray[np.float32]:

@@ -1,4 +1,4 @@
-"""Float32 correlations of one tile, with their slack: BLAS products and a numba epilogue."""
+"""Float32 correlations of one tile, with their slack, in vector registers throughout."""
 
 from typing import Any
 
@@ -6,12 +6,17 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from coexa.kernels.cpu.lanes import filler, loader, root, smaller, store, where
 from coexa.kernels.pairs import TILE
 
 Array = NDArray[Any]
 
 EMPTY, COMPLETE, GAPPY = 0, 1, 2  # what a band is like in an experiment
 ROUNDING = 2.0**-24
+LANES = 32  # three sums of these fit in AVX2's registers, with room for their terms
+_DEPTH = 48  # samples whose values stay in the first cache
+
+load, full = loader(LANES), filler(LANES)
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
@@ -44,9 +49,20 @@ def standardise(values: Array, rows: Array, z: Array, first: int, state: Array) 
 
 
 @njit(nogil=True, cache=True)
-def multiply(a: Array, b: Array, out: Array) -> None:
-    """The one call of BLAS: out = a'b."""
-    np.dot(a.T, b, out)
+def multiply(x: Array, y: Array, out: Array) -> None:
+    """out = x'y. A call of BLAS spends nearly as long on copying as on so shallow a product."""
+    for first in range(0, len(x), _DEPTH):
+        for b in range(0, TILE, LANES):
+            for a in range(0, TILE, 2):
+                upper = lower = full(0)
+                if first:
+                    upper, lower = load(out, a, b), load(out, a + 1, b)
+                for s in range(first, min(first + _DEPTH, len(x))):
+                    values = load(y, s, b)
+                    upper = upper + values * x[np.uint64(s), np.uint64(a)]
+                    lower = lower + values * x[np.uint64(s), np.uint64(a + 1)]
+                store(out, a, b, upper)
+                store(out, a + 1, b, lower)
 
 
 @njit(nogil=True, cache=True)
@@ -55,70 +71,63 @@ def complete_slack(samples: int) -> np.float32:
     return np.float32((samples + 5) * ROUNDING * 1.01)
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+@njit(nogil=True, cache=True)
 def correlate_gappy(
-    za: Array, zb: Array, r: Array, slack: Array, shared: Array, parts: Array, sums: Array
+    x: Array, y: Array, order: Array, columns: Array, r: Array, slack: Array, shared: Array
 ) -> None:
     """Pairwise-complete r of two bands. Where it may be undefined, r is 0 and slack infinite.
 
-    `parts` (4, samples, TILE) and `sums` (8, TILE) are scratch.
+    `order` (TILE, samples + 1) and `columns` (samples, 2 * LANES) are scratch.
     """
-    samples = len(za)
-    x, x_squared, y, y_seen = (
-        parts[0, :samples],
-        parts[1, :samples],
-        parts[2, :samples],
-        parts[3, :samples],
-    )
-    zero, one = np.float32(0), np.float32(1)
-    x_count, y_count, y_sum, y_squares = sums[0], sums[1], sums[2], sums[3]
-    for g in range(TILE):
-        x_count[g] = y_count[g] = 0
-    for s in range(samples):
-        for g in range(TILE):
-            has_x = not np.isnan(za[s, g])
-            x[s, g] = za[s, g] if has_x else zero
-            x_squared[s, g] = x[s, g] * x[s, g]
-            x_count[g] += one if has_x else zero
-        for g in range(TILE):
-            y_seen[s, g] = zero if np.isnan(zb[s, g]) else one
-            y[s, g] = zero if np.isnan(zb[s, g]) else zb[s, g]
-            y_count[g] += y_seen[s, g]
-    multiply(x, y, r)
-    multiply(x, y_seen, slack)
-    multiply(x_squared, y_seen, shared)
-
+    samples = len(x)
     rounding = np.float32(3.3 * (samples + 5) * ROUNDING)
-    count = sums[4]
-    chosen = np.empty(samples + 1, np.uint32)
-    for a in range(TILE):
-        # y's sums over x's samples: add those, or if it is less work take the rest from the whole.
-        subtract = 2 * x_count[a] > samples
-        whole, sign = (one, -one) if subtract else (zero, one)
-        for b in range(TILE):
-            y_sum[b], y_squares[b], count[b] = zero, whole, whole * y_count[b]
-        taken = 0
+    for a in range(TILE):  # each gene's samples, then those it lacks, then how many it has
+        front, back = np.uint64(0), np.uint64(samples - 1)
         for s in range(samples):
-            chosen[taken] = s
-            taken += np.isnan(za[s, a]) == subtract
-        for t in range(taken):
-            at = chosen[t]
-            for b in range(TILE):
-                y_sum[b] += sign * y[at, b]
-                y_squares[b] += sign * y[at, b] * y[at, b]
-                count[b] += sign * y_seen[at, b]
-        for b in range(TILE):
-            n, x_sum, x_size = count[b], slack[a, b], count[b] * shared[a, b]
+            lacks = np.uint64(np.isnan(x[s, a]))
+            order[a, front] = order[a, back] = s
+            front, back = front + np.uint64(1) - lacks, back - lacks
+        order[a, samples] = front
+    for b in range(0, TILE, LANES):
+        y_count = full(0)
+        for s in range(samples):
+            values = load(y, s, b)
+            store(columns, s, 0, where(values >= values, values, 0))
+            store(columns, s, LANES, where(values >= values, 1, 0))
+            y_count = y_count + load(columns, s, LANES)
+        for a in range(TILE):
+            x_count = np.int64(order[a, samples])
+            # y's sums over x's samples: add those, or if it is less work take the rest from the
+            # whole, whose sum is 0 and whose sum of squares is 1.
+            subtract = 2 * x_count > samples
+            n = y_sum = yy = full(0)
+            for at in range(x_count if subtract else 0, samples if subtract else x_count):
+                sample = order[a, np.uint64(at)]
+                values = load(columns, sample, 0)
+                n, y_sum, yy = (
+                    n + load(columns, sample, LANES),
+                    y_sum + values,
+                    yy + values * values,
+                )
+            if subtract:
+                n, y_sum, yy = y_count - n, 0 - y_sum, 1 - yy
+            y_spread, y_size = n * yy - y_sum * y_sum, y_count if subtract else n * yy
+
+            xy = x_sum = xx = full(0)
+            for at in range(x_count):
+                sample = order[a, at]
+                value, seen = x[sample, a], load(columns, sample, LANES)
+                xy = xy + load(columns, sample, 0) * value
+                x_sum, xx = x_sum + seen * value, xx + seen * (value * value)
+            x_size = n * xx
             x_spread = x_size - x_sum * x_sum
-            y_spread = n * y_squares[b] - y_sum[b] * y_sum[b]
-            y_size = y_count[b] if subtract else n * y_squares[b]
-            inverse = one / np.sqrt(x_spread * y_spread)
+            inverse = 1 / root(x_spread * y_spread)
             # Each spread has lost size / spread times the rounding to cancellation.
-            error = rounding * (x_size * y_spread + y_size * x_spread) * inverse * inverse
-            sound = (min(x_spread, y_spread) > np.float32(1e-12)) & (error < np.float32(0.05))
-            r[a, b] = (n * r[a, b] - x_sum * y_sum[b]) * inverse if sound else zero
-            slack[a, b] = error if sound else np.float32(np.inf)
-            shared[a, b] = n
+            error = (x_size * y_spread + y_size * x_spread) * inverse * inverse * rounding
+            sound = (smaller(x_spread, y_spread) > 1e-12) & (full(0.05) > error)
+            store(r, a, b, where(sound, (n * xy - x_sum * y_sum) * inverse, 0))
+            store(slack, a, b, where(sound, error, np.inf))
+            store(shared, a, b, n)
 
 
 @njit(nogil=True, cache=True)

@@ -32,6 +32,7 @@ _GAPPY_BAND = 2
 class CudaPanel:
     # Also keeps a block's 32-bit counts from overflowing.
     WORK_PER_CALL: ClassVar[int] = 1 << 24
+    PILOT_SHARE: ClassVar[float] = 1 / 4
 
     def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
         self._experiments, self._genes = rows.shape

@@ -1,0 +1,110 @@
+"""The sweep that places one experiment's pairs around a bracket."""
+
+import numpy as np
+from numba import njit
+
+from coexa.kernels.cpu.bits import lowest_bit, popcount
+from coexa.kernels.cpu.lanes import bits, magnitude
+from coexa.kernels.cpu.pairs_tiles import (
+    EMPTY,
+    GAPPY,
+    LANES,
+    Array,
+    complete_slack,
+    correlate_gappy,
+    drop_lower_triangle,
+    full,
+    load,
+    multiply,
+)
+from coexa.kernels.pairs import TALLY_BINS, TILE
+
+_FLOOR, _LOW, _HIGH, _SCALE = range(4)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def tally(
+    z: Array,
+    state: Array,
+    tiles: Array,
+    bracket: Array,
+    listed: Array,
+    histogram: Array,
+    tile: Array,
+    columns: Array,
+    order: Array,
+    words: Array,
+    places: Array,
+) -> tuple[int, int, int]:
+    """Returns the listed, tested and above. `histogram` is flat, with two more cells at its end.
+
+    Each step has a loop of its own: a store whose address is slow to come stalls later loads.
+    """
+    samples = z.shape[1]
+    r, slack, shared, floors = tile[0], tile[1], tile[2], tile[3]
+    above_cell, listed_cell = np.uint32(len(histogram) - 2), np.uint32(len(histogram) - 1)
+    candidates, cells = places[0], places[1]
+    found = tested = above = 0
+    for t in range(len(tiles)):
+        first, second = tiles[t, 0], tiles[t, 1]
+        if min(state[first], state[second]) == EMPTY:
+            continue
+        gappy = max(state[first], state[second]) == GAPPY
+        if gappy:
+            correlate_gappy(z[first], z[second], order, columns, r, slack, shared)
+            for a in range(TILE):
+                for b in range(TILE):
+                    floors[a, b] = bracket[np.uint32(shared[a, b]), _FLOOR]
+        else:
+            multiply(z[first], z[second], r)
+        if first == second:
+            drop_lower_triangle(r)
+
+        error = complete_slack(samples)
+        floor, high = full(bracket[samples, _FLOOR] - error), full(bracket[samples, _HIGH] + error)
+        for a in range(TILE):
+            for b in range(0, TILE, LANES):
+                strength = magnitude(load(r, a, b))
+                if gappy:
+                    largest, least = strength + load(slack, a, b), load(floors, a, b)
+                    reaching, testable, over = (
+                        bits(largest >= least),
+                        bits(strength + least >= 0),
+                        np.uint64(0),
+                    )
+                else:
+                    reaching, testable, over = (
+                        bits(strength >= floor),
+                        bits(strength + floor >= -1),
+                        bits(strength > high),
+                    )
+                tested, above = tested + popcount(testable), above + popcount(over)
+                words[np.uint64((a * TILE + b) // LANES)] = reaching ^ over
+
+        count = np.uint64(0)
+        for at in range(len(words) // 2):
+            word = np.uint64(words[2 * at]) | np.uint64(words[2 * at + 1]) << np.uint64(LANES)
+            while word:
+                candidates[count] = 2 * LANES * at + lowest_bit(word)
+                word, count = word & (word - np.uint64(1)), count + np.uint64(1)
+
+        for c in range(count):
+            row, column = candidates[c] // np.uint32(TILE), candidates[c] % np.uint32(TILE)
+            n, value, margin = np.uint32(samples), abs(r[row, column]), error
+            if gappy:
+                n, margin = np.uint32(shared[row, column]), slack[row, column]
+            distance = bracket[n, _LOW] - (value + margin)
+            cell = np.uint32(
+                min(np.sqrt(abs(distance * bracket[n, _SCALE])), np.float32(TALLY_BINS - 1))
+            )
+            cell = np.uint32(n * TALLY_BINS + cell) if distance > 0 else listed_cell
+            cells[c] = above_cell if value - margin > bracket[n, _HIGH] else cell
+
+        for c in range(count):
+            histogram[cells[c]] += 1
+            if cells[c] == listed_cell:
+                if found < len(listed):
+                    listed[found, 0] = first * TILE + candidates[c] // TILE
+                    listed[found, 1] = second * TILE + candidates[c] % TILE
+                found += 1
+    return found, tested, above + histogram[above_cell]
