@@ -17,10 +17,7 @@ from bench import measure, workloads
 from bench.affymetrix import NAME, MadeUpChip
 from bench.measure import COEXA, Timing
 
-_PANDAS = (
-    "import sys, pandas; tables = [pandas.read_csv(file, sep='\\t', index_col=0, "
-    "float_precision='round_trip') for file in sys.argv[1:]]"
-)
+_PANDAS = "import sys, pandas; [pandas.read_csv(f, sep='\\t', index_col=0) for f in sys.argv[1:]]"
 
 
 def main(out: Path, quick: bool) -> None:
@@ -50,7 +47,7 @@ def _tables(scratch: Path, quick: bool) -> Iterator[Timing]:
         assert np.array_equal(experiment.values_as_read(), frame.to_numpy())
     if not quick:
         reading = measure.run(sys.executable, "-c", _PANDAS, *files)
-        yield Timing(case, "pandas.read_csv", *reading[:2], "exact parser; stores nothing")
+        yield Timing(case, "pandas.read_csv", *reading[:2], "checks and stores nothing")
         for copy in range(1, 10):
             write_tables(folder, frames, copy)
         tenfold = measure.run(*COEXA, "import", folder, "--out", study / "tenfold")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from coexa.engine.errors import some_of
+from coexa.engine.reading.headings import numbered
 from coexa.engine.reading.matrix import Note
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import Study
@@ -63,12 +64,11 @@ class Account:
 
 def sample_table(study: Study) -> pd.DataFrame:
     """One row a sample, with all that files and sheets have said of it."""
-    tables = [
-        pd.DataFrame({"experiment": e.name, "sample": e.samples}).join(
-            pd.DataFrame(e.metadata), rsuffix=".2"
-        )
-        for e in study.experiments
-    ]
+    tables = []
+    for experiment in study.experiments:
+        names = numbered(["experiment", "sample", *experiment.metadata])
+        columns = [experiment.name, experiment.samples, *experiment.metadata.values()]
+        tables.append(pd.DataFrame(dict(zip(names, columns, strict=True))))
     return pd.concat(tables, ignore_index=True)
 
 

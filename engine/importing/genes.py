@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 Collapse = Literal["one-to-one", "mean", "highest-mean"]
 
-# The summaries of HTSeq, STAR and spreadsheets, and the sample weights of a PCL file.
+# Comments, the summaries of HTSeq, STAR and spreadsheets, and the sample weights of a PCL file.
 _NOT_A_GENE = (
-    r"^(__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT|EORDER"
+    r"^(#.*|__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)|EWEIGHT|EORDER"
     r"|no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
     r"|(?i:(grand )?totals?|average|mean):?|Sum|SUM)$"
 )
@@ -131,4 +131,4 @@ def listing(what: str, ids: pa.Array, chosen: NDArray[np.bool_]) -> Note:
 
 
 def _mean(totals: NDArray[np.float64], counts: NDArray[np.generic]) -> NDArray[np.float64]:
-    return np.divide(totals, counts, out=np.full(totals.shape, np.nan), where=counts != 0)
+    return np.asarray(totals / np.where(counts, counts, np.nan))

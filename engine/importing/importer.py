@@ -65,6 +65,8 @@ def import_study(
         data = {"experiment": data}
     if not isinstance(data, Mapping):
         data = [data] if isinstance(data, str | os.PathLike) else list(data)
+        if not all(isinstance(path, str | os.PathLike) for path in data):
+            raise CoexaError("give paths, or a dict of DataFrames by the experiments' names")
     if not data:
         raise CoexaError("there is nothing to import: give at least one file or DataFrame")
     compute, account = Compute.choose("cpu", workers=workers), Account()
@@ -86,7 +88,7 @@ def import_study(
             import_files(
                 paths, intake, compute, others=others, cdf=layout, samples_in_rows=samples_in_rows
             )
-        intake.check_sheet()
+        intake.finish()
         account.general += reconcile(study, addition)
     account.tell(study)
     if out is not None:

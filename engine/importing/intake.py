@@ -64,8 +64,11 @@ class Intake:
         )
         self.account.by_experiment[name] = notes
 
-    def check_sheet(self) -> None:
-        """Once all tables are added."""
+    def finish(self) -> None:
+        """Once all tables are added, see that the probe map and the sheet were of use."""
+        if (probes := self.rules.probes) is not None and not probes.is_used:
+            text = f"{probes.map.path} was not needed: no ID is among its probes, its first column"
+            self.account.general.append(Note(text, True))
         if self.sheet is None:
             return
         path, unused = self.sheet.path, self.sheet.unused()

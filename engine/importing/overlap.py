@@ -23,7 +23,7 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
     added = addition.genes()
     lists = {id(genes): genes for genes in added.values()}
     if len(lists) == 1 and not len(study.genes):
-        return [Note(f"All {len(added)} experiments have the same genes")][: len(added) - 1]
+        return [Note(f"The {len(added)} experiments have the same genes")][: len(added) - 1]
     encoded = pa.concat_arrays([*map(as_arrow, (study.genes, *lists.values()))]).dictionary_encode()
     ends = np.cumsum([len(study.genes), *map(len, lists.values())])
     pool, places = encoded.dictionary, np.split(np.asarray(encoded.indices), ends[:-1])
@@ -37,7 +37,7 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
     }
     for name, genes in added.items():
         if id(genes) in respelt:
-            addition._genes[name] = respelt[id(genes)]
+            addition.respell(name, respelt[id(genes)])
 
     staying = [experiment for experiment in study.experiments if experiment.name not in added]
     stored = {key: e.rows() for key, e in {e.rows_key: e for e in staying}.items()}
@@ -84,7 +84,7 @@ def _require_overlap(pool: pa.Array, members: dict[str, _Rows], settled: int) ->
     while joining:
         for name in joining:
             linked[members[name]] = True
-        total = np.count_nonzero(linked)
+        total = int(np.count_nonzero(linked))
         shared = {name: np.count_nonzero(linked[members[name]]) for name in apart}
         joining = [n for n in apart if shared[n] >= _LEAST_OVERLAP * min(len(members[n]), total)]
         apart = [name for name in apart if name not in joining]
@@ -95,7 +95,7 @@ def _require_overlap(pool: pa.Array, members: dict[str, _Rows], settled: int) ->
             for rows in (own[~linked[own]], others)
         ]
         raise CoexaError(
-            f"{apart[0]} shares only {shared[apart[0]]:,} of its {len(own):,} genes with "
+            f"{apart[0]} shares {shared[apart[0]]:,} of its {len(own):,} genes with "
             f"{some_of([name for name in names if name not in apart], 3)}. Its IDs are like "
             f"{examples[0]}; those of {names[0]} are like {examples[1]}. Map one kind of ID to "
             "the other with --probes MAP, or import them into separate studies"

@@ -25,7 +25,7 @@ class Mapped(NamedTuple):
 
 class ProbeRule:
     def __init__(self, probe_map: ProbeMap, collapse: Collapse) -> None:
-        self.map, self.collapse = probe_map, collapse
+        self.map, self.collapse, self.is_used = probe_map, collapse, False
         self._probes = pa.array(probe_map.genes, pa.large_string())
         own = list(probe_map.genes.values())
         # One more entry, for the rows that are not probes.
@@ -50,6 +50,8 @@ class ProbeRule:
                 f"probes {some_of(self.map.genes, 3)}: none is in both. Give this array's map, "
                 "with probes in its first column"
             )
+        if is_probe.any():
+            self.is_used = True
         unknown = kept & ~is_probe & ~is_gene
         # Beside genes, an ID that the map lacks is one more gene, unless it looks like a probe.
         if is_gene.any():

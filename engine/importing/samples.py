@@ -113,7 +113,8 @@ def _lookup(cells: list[str]) -> tuple[_RowsByName, _RowsByName]:
     exact.pop("", None)
     loose: _RowsByName = {}
     for cell, rows in exact.items():
-        loose[key] = [] if (key := _loosely(cell)) in loose else rows
+        key = _loosely(cell)
+        loose[key] = [] if key in loose else rows
     return exact, loose
 
 

@@ -6,14 +6,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.importing.intake import Intake
 from coexa.engine.importing.naming import DATA_EXTENSION, experiment_names, folder_of, stem_of
 from coexa.engine.importing.samples import Sheet, described_by
-from coexa.engine.reading.columns import NoValuesError
 from coexa.engine.reading.formats import Role, read_matrices, role_of
-from coexa.engine.reading.matrix import Matrix, Note, side_by_side
+from coexa.engine.reading.matrix import Matrix, Note, NoValuesError, side_by_side
 from coexa.engine.reading.sample_sheet import read_sample_sheet
 from coexa.engine.store.catalogue import STORE
 
@@ -60,7 +61,9 @@ def import_files(
             add(f"{names[path]}-{matrix.part}" if matrices[1:] else names[path], matrix)
         return None
 
-    returned = zip(names, compute.map("Importing", read, names), strict=True)
+    # After the check for outliers, BLAS's own threads would spin on the cores that parse.
+    with threadpool_limits(1, "blas"):
+        returned = zip(names, compute.map("Importing", read, names), strict=True)
     singles = {path: matrix for path, matrix in returned if matrix is not None}
     for name, matrix in _joined(singles, names, intake.sheet is not None and intake.sheet.splits):
         add(name, matrix)
@@ -96,7 +99,7 @@ def _inside(folder: Path, passed_over: list[Path]) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "~$", "__")) or (path / STORE).exists():
             continue
-        if path.is_dir() and not path.is_symlink():
+        if path.is_dir() and not path.is_symlink() and not (folder / STORE).exists():
             yield from _inside(path, passed_over)
         elif path.is_file() and DATA_EXTENSION.search(path.name) and not _NOT_DATA.match(path.name):
             yield path

@@ -9,16 +9,12 @@ from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import headings, numbers
 from coexa.engine.reading.gene_ids import tidy
 from coexa.engine.reading.grid import Grid, is_text
-from coexa.engine.reading.matrix import Matrix, Metadata, Note
+from coexa.engine.reading.matrix import Matrix, Metadata, Note, NoValuesError
 
 # A column with fewer numbers than this is text; with more, its text cells are mistakes.
 _LEAST_NUMBERS = 0.2
 # Salmon, kallisto and RSEM give one sample's counts beside other measures of it.
 _ESTIMATED_COUNTS = {"NumReads", "est_counts", "expected_count"}
-
-
-class NoValuesError(CoexaError):
-    """A table with no numbers. In a folder it is passed over."""
 
 
 def matrix_of(grid: Grid, labels: Metadata, *, samples_in_rows: bool) -> Matrix:
@@ -66,12 +62,14 @@ def _transposed(grid: Grid, ids: int, genes: list[int], described: list[int]) ->
     matrix = grid.matrix(ids, genes).transposed().with_metadata(metadata)
     samples = [tidy(sample) for sample in matrix.samples]
     matrix = replace(matrix, samples=samples, may_be_transposed=True)
-    filled = ~np.isnan(matrix.values).all(axis=0)
+    filled = np.count_nonzero(~np.isnan(matrix.values), axis=0)
     return matrix.take_samples([at for at, s in enumerate(matrix.samples) if s or filled[at]])
 
 
 def _share_of_numbers(grid: Grid, column: int) -> float | None:
     cells = grid.columns[column]
+    if column == 0 and headings.names_ids(grid.names[0]):
+        return 0
     if is_text(cells):
         return numbers.share_of_numbers(cells)
     return None if cells.null_count == len(cells) else 1.0
@@ -79,7 +77,7 @@ def _share_of_numbers(grid: Grid, column: int) -> float | None:
 
 def _id_column(grid: Grid, texts: list[int], first_share: float | None) -> int:
     """The first, unless it holds row numbers or a sample."""
-    if first_share is None or first_share < 1 or headings.names_ids(grid.names[0]):
+    if first_share is None or first_share < 1:
         return 0
     cells = grid.columns[0].filter(pc.not_equal(grid.columns[0], ""))
     top = cells[:100].to_pylist()

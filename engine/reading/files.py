@@ -17,7 +17,15 @@ MAX_BYTES = 4 << 30
 MAX_EXPANSION = 500
 _ALWAYS_ALLOWED = 64 << 20
 _BLOCK_BYTES = 1 << 24
-_SIGNS_OF_DAMAGE = (ValueError, LookupError, OSError, OverflowError, TypeError, struct.error)
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    LookupError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+    TypeError,
+    struct.error,
+)
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
@@ -26,13 +34,13 @@ _UNPACKERS: dict[bytes, Callable[..., Any]] = {
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
-    """The file as a stream, unpacked if it is gzip, bzip2 or xz, whatever its name."""
+def _opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file, and its content: unpacked if it is gzip, bzip2 or xz, whatever its name."""
     try:
         with path.open("rb") as file:
             start = file.peek(8)
             unpack = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
-            yield unpack(file) if unpack else file
+            yield file, unpack(file) if unpack else file
     except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
         if isinstance(error, OSError) and error.strerror:
             raise CoexaError(f"{path}: {error.strerror}. Check the path") from error
@@ -41,18 +49,20 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 def read_bytes(path: Path) -> bytes:
     blocks, size = [], 0
-    with _opened(path) as file:
-        check_size(path, path.stat().st_size)
-        while block := file.read(_BLOCK_BYTES):
+    with _opened(path) as (file, content):
+        while block := content.read(_BLOCK_BYTES):
             blocks.append(block)
             size += len(block)
-            check_size(path, size)
+            if size > _ALWAYS_ALLOWED:
+                # The rest is taken to unpack as the start did, so that a refusal is quick.
+                share_read = file.tell() / path.stat().st_size if path.is_file() else 1
+                check_size(path, round(size / share_read))
     return b"".join(blocks)
 
 
 def first_bytes(path: Path, count: int) -> bytes:
-    with _opened(path) as file:
-        return file.read(count)
+    with _opened(path) as (_, content):
+        return content.read(count)
 
 
 def check_size(path: Path, unpacked: int) -> None:
@@ -72,11 +82,12 @@ def check_size(path: Path, unpacked: int) -> None:
 @contextmanager
 def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
     """Damage to a binary file shows as whatever error the bytes happen to cause."""
+    signs = _SIGNS_OF_DAMAGE + also
     try:
         yield
     except CoexaError:
         raise
-    except (*_SIGNS_OF_DAMAGE, *also) as error:
+    except signs as error:
         raise damaged(path, error) from error
 
 

@@ -19,8 +19,7 @@ from coexa.engine.reading import (
     table,
     workbook,
 )
-from coexa.engine.reading.columns import NoValuesError
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.matrix import Matrix, Note, NoValuesError
 from coexa.engine.reading.text import as_text
 
 Role = Literal["cel", "cdf", "sdrf", "values"]
@@ -81,7 +80,7 @@ def _sheets(path: Path, content: bytes, samples_in_rows: bool) -> list[Matrix]:
     """Every sheet that has values."""
     sheets = workbook.sheets_as_text(path, content)
     if len(sheets) == 1:
-        return _from_text(path, *sheets.values(), samples_in_rows)
+        return _from_text(path, sheets.popitem()[1], samples_in_rows)
     found = []
     for name, text in sheets.items():
         with suppress(NoValuesError):

@@ -24,8 +24,7 @@ def read(path: Path, text: str) -> list[Matrix]:
     check_shape(path, genes, samples)
     columns = range(1 + gene_notes, len(header.cells))
     first_line = [header, *described][-1].line + 1
-    names = [header.cell(at) for at in range(header.fields)]
-    grid = read_grid(path, Body(from_line(text, first_line), first_line), names, columns)
+    grid = read_grid(path, Body(from_line(text, first_line), first_line), header.padded(), columns)
     matrix = grid.matrix(0, columns)
     found = sum(matrix.ids != ""), len(columns)
     if found != (genes, samples):

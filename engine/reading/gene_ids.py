@@ -27,8 +27,10 @@ _MONTH = "(jan|feb|mar|mär|mrz|apr|may|mai|jun|jul|aug|sep|sept|oct|okt|nov|dec
 # Not Sep-1 or Oct-4, which are names; a spreadsheet writes Sep-01.
 _DATE = (
     rf"(?i)^(\d\d?[-. ] ?{_MONTH}([-. ]\d{{2,4}})?|{_MONTH}-\d\d"
-    r"|\d{4}-\d\d-\d\d([ T][0:]+)?|\d\d?/\d\d?/\d{2,4}|\d\d\.\d\d\.\d{4})$"
+    r"|\d{4}[-/]\d\d[-/]\d\d([ T][0:]+)?|\d\d?/\d\d?/\d{2,4}|\d\d\.\d\d\.\d{4})$"
 )
+# A date whose format is lost, as a count of days since 1900.
+_DAY_NUMBER = r"^(3[6-9]|4\d)\d{3}$"
 
 
 def standard_ids(ids: Sequence[str]) -> list[str]:
@@ -55,17 +57,24 @@ def tidy(cell: str) -> str:
 def tidied(ids: "pd.Index[str]") -> pa.Array:
     """`tidy` of each. Most lists need only trimming, which is quick."""
     trimmed = pc.utf8_trim_whitespace(as_arrow(ids))
-    if not matching(trimmed, r"^'|[^ -~]").any():
+    if not matching(trimmed, r"^'|[^\n -~]").any():
         return trimmed
     return pa.array([tidy(cell) for cell in trimmed.to_pylist()], pa.large_string())
 
 
 def standardised(ids: pa.Array) -> pa.Array:
-    bare = pc.replace_substring_regex(ids, _WITH_SUFFIX, r"\1")
-    return pc.if_else(pc.match_substring_regex(bare, SYSTEMATIC), pc.ascii_upper(bare), bare)
+    if matching(ids, _WITH_SUFFIX).any():
+        ids = pc.replace_substring_regex(ids, _WITH_SUFFIX, r"\1")
+    capitals = pc.ascii_upper(ids)
+    return ids if capitals.equals(ids) else pc.if_else(matching(ids, SYSTEMATIC), capitals, ids)
 
 
 def matching(ids: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    # Mostly none does, and one search through all is several times quicker than one for each.
+    newline = pa.scalar("\n", ids.type)
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(ids)], ids), newline)
+    if not pc.match_substring_regex(lines, f"(?m){pattern}")[0].as_py():
+        return np.zeros(len(ids), bool)
     return np.array(pc.match_substring_regex(ids, pattern), dtype=bool)
 
 
@@ -76,7 +85,10 @@ def shape_of(identifier: str) -> str:
 
 def find_dates(ids: pa.Array) -> tuple[NDArray[np.bool_], str]:
     """Which IDs a spreadsheet made dates of, and what to tell the user if there are any."""
-    dates = matching(ids, _DATE)
+    dates, days = matching(ids, _DATE), matching(ids, _DAY_NUMBER)
+    # A few such numbers among names, and no other numbers, are not Entrez IDs.
+    if 0 < days.sum() < len(ids) / 2 and days.sum() == matching(ids, r"^\d+$").sum():
+        dates |= days
     return dates, (
         "a spreadsheet has turned gene names into dates "
         f"({some_of(ids.filter(dates).to_pylist())}). They are left out, as 1-Mar may be MARCH1 "

@@ -23,7 +23,7 @@ def marked_table(path: Path, text: str, first_line: int = 1) -> tuple[list[str],
     header, _, rows = text[begin.end() : end.start() + 1].partition("\n")
     line = first_line + text.count("\n", 0, begin.end())
     names = next(rows_of(path, header.lstrip("#"), "\t", line), None)
-    return (names.cells, Body(rows, line + 1)) if names and rows.strip() else None
+    return (names.padded(), Body(rows, line + 1)) if names and rows.strip() else None
 
 
 def no_values(path: Path) -> CoexaError:

@@ -15,7 +15,7 @@ from pyarrow import csv
 
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import numbers
-from coexa.engine.reading.matrix import Matrix, check_shape
+from coexa.engine.reading.matrix import Matrix, NoValuesError, check_shape
 from coexa.engine.reading.text import COMMENTS, lines_of, rows_of
 
 _UNDETECTED = ["a", "m", "absent", "marginal"]
@@ -93,12 +93,13 @@ def read_grid(path: Path, body: Body, names: Sequence[str], numeric: Collection[
     """`numeric` are the columns thought to be plain numbers. If they are not, all stay text."""
     text = body.text
     if not text or text.isspace():
-        raise CoexaError(f"{path} has a header but no rows of values: check that it is whole")
+        raise NoValuesError(f"{path} has a header but no rows of values: check that it is whole")
     if body.delimiter == " " and any(spaces in f"\n{text}\n" for spaces in ("  ", " \n", "\n ")):
         text = re.sub(r"(?m)^ +| +$| (?= )", "", text)
     content = (text if text.endswith("\n") else f"{text}\n").encode()
-    if len(content) > 1 << 22:
-        check_shape(path, content.count(b"\n"), len(names))
+    check_shape(
+        path, int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))), len(names)
+    )
     table = None
     with suppress(pa.ArrowInvalid):
         table = _parse(content, body.delimiter, len(names), set(numeric))

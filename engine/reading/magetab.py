@@ -10,7 +10,7 @@ from coexa.engine.reading.grid import Body, read_grid
 from coexa.engine.reading.matrix import Matrix, Note
 from coexa.engine.reading.text import first_rows, from_line
 
-SIGNATURE = r"(?i).*(REF|Name)\"?\t.*\n\"?(Reporter|Composite ?Element|Term Source) ?REF"
+SIGNATURE = r"(?i)[^#!\s].*\n\"?(Reporter|Composite ?Element|Term Source) ?REF"
 
 _CALL = re.compile(r"(abs_?call|call|detection)$")
 _NOT_EXPRESSION = re.compile(r"p_?val|error|st_?d|pairs|flag|backg|change|beads")
@@ -22,7 +22,7 @@ _LSID_PREFIX = r"^[^:]+:(?:CompositeSequence|CompositeElement|Reporter):(?:[^:]+
 def read(path: Path, text: str) -> list[Matrix]:
     """The first row names each column's hybridisation, and the second its quantity."""
     header, quantities = first_rows(path, text, "\t", 2)[:2]
-    names = header.cells + [""] * (header.fields - len(header.cells))
+    names = header.padded()
     columns: dict[str, list[int]] = {}
     for at in range(1, len(header.cells)):
         columns.setdefault(quantities.cell(at), []).append(at)

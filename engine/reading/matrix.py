@@ -10,10 +10,15 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
 
-MAX_IDS = 5_000_000
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 250_000
 MAX_VALUES = 500_000_000
 
 Metadata = dict[str, list[str]]
+
+
+class NoValuesError(CoexaError):
+    """A table with no numbers. In a folder or a workbook it is passed over."""
 
 
 class Note(NamedTuple):
@@ -69,11 +74,12 @@ class Matrix:
 
 
 def check_shape(source: object, rows: int, columns: int) -> None:
-    """Call it before the values are loaded. Samples may be the rows or the columns."""
-    if max(rows, columns) > MAX_IDS or rows * columns > MAX_VALUES:
+    """Call it before the values are loaded."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_VALUES:
         raise CoexaError(
-            f"{source} has {rows:,} x {columns:,} values; the limits for one table are "
-            f"{MAX_IDS:,} genes and {MAX_VALUES:,} values. Split it by experiment"
+            f"{source} has {rows:,} rows and {columns:,} columns; the limits for one table are "
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_VALUES:,} values. Split it by "
+            "experiment, with genes in rows"
         )
 
 

@@ -45,6 +45,8 @@ def read_probe_map(path: Path, gene_column: str | None = None) -> ProbeMap:
         # Under a header of two names, a probe's further genes may follow in further cells.
         genes = slice(gene, None if (probe, len(header)) == (0, 2) else gene + 1)
         rows = rows[1:]
+    elif rows[0].cell(1).endswith("_at"):
+        probe, genes = 1, slice(1)
     pairs = [
         (row.cell(probe).lower(), gene.strip())
         for row in rows
@@ -57,8 +59,8 @@ def read_probe_map(path: Path, gene_column: str | None = None) -> ProbeMap:
         pairs = [(probe_id, gene) for probe_id, gene in pairs if gene != "NA"]
     ids = standard_ids([gene for _, gene in pairs])
     found: dict[str, set[str]] = {row.cell(probe).lower(): set() for row in rows}
-    for (probe_id, _), gene in zip(pairs, ids, strict=True):
-        found[probe_id].add(gene)
+    for (probe_id, _), gene_id in zip(pairs, ids, strict=True):
+        found[probe_id].add(gene_id)
     found.pop("", None)
     if not any(len(own) == 1 for own in found.values()):
         raise CoexaError(

@@ -1,10 +1,15 @@
 """Sample sheets, and MAGE-TAB's SDRF."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from math import isnan
 from pathlib import Path
 
+import pyarrow as pa
+
 from coexa.engine.errors import CoexaError
+from coexa.engine.reading import numbers
 from coexa.engine.reading.headings import numbered, plain
 from coexa.engine.reading.matrix import Metadata
 from coexa.engine.reading.text import Row, read_text, table_rows
@@ -40,7 +45,7 @@ def read_sample_sheet(path: Path, text: str | None = None) -> SampleSheet:
     for name in [name for name in table if _EXPERIMENT.fullmatch(plain(name))][:1]:
         # In an SRA run table, an "experiment" is one library.
         if not all(re.fullmatch(r"[SED]RX\d+", cell) for cell in table[name]):
-            experiments = _cleaned(table.pop(name))
+            experiments = _one_spelling_each(path, lines, _cleaned(table.pop(name)))
     samples = [name for name in table if _SAMPLE.fullmatch(plain(name))][:1]
     others = [name for name in table if not samples or _OTHER_NAME.fullmatch(plain(name))]
     names = {name: table[name] for name in samples + others}
@@ -54,7 +59,7 @@ def _header_and_rows(path: Path, text: str) -> tuple[list[str], list[Row]]:
     header, *rows = rows[is_header.index(True) if any(is_header) else 0 :]
     if not rows:
         raise CoexaError(f"{path} has a header but no rows: add a row for each sample")
-    names = [header.cell(at) for at in range(header.fields)]
+    names = header.padded()
     if all(len(row.cells) == header.fields + 1 for row in rows):  # as R's write.table has it
         names.insert(0, "")
     for row in rows:
@@ -80,10 +85,22 @@ def _sdrf(path: Path, lines: list[int], columns: list[tuple[str, list[str]]]) ->
     return SampleSheet(path, lines, names, None, metadata)
 
 
+def _one_spelling_each(path: Path, lines: list[int], experiments: list[str]) -> list[str]:
+    first: dict[str, str] = {}
+    for line, name in zip(lines, experiments, strict=True):
+        if first.setdefault(name.lower(), name) != name:
+            raise CoexaError(
+                f"{path}, line {line}: the experiment {name} differs from {first[name.lower()]} "
+                "only in letter case. Spell them alike, or give them distinct names"
+            )
+    return experiments
+
+
 def _cleaned(cells: list[str]) -> list[str]:
     """One spelling of a missing value, and decimal points."""
     cells = ["" if _MISSING.fullmatch(cell) else cell for cell in cells]
-    are_numbers = all(re.fullmatch(r"(-?\d+(,\d+)?)?", cell) for cell in cells)
-    if are_numbers and any(re.search(r",(?!\d{3}$)|\b0,", cell) for cell in cells):
-        return [cell.replace(",", ".") for cell in cells]
+    if any("," in cell for cell in cells):
+        with suppress(numbers.BadCellError):
+            values = numbers.parse(pa.chunked_array([cells]), comma_is_usual=False)
+            return ["" if isnan(v) else repr(v).removesuffix(".0") for v in values.tolist()]
     return cells

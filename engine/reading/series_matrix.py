@@ -1,11 +1,12 @@
 """GEO series matrix files."""
 
+from itertools import islice
 from pathlib import Path
 
 from coexa.engine.reading import files, geo
 from coexa.engine.reading.grid import read_grid
 from coexa.engine.reading.matrix import Matrix, as_columns
-from coexa.engine.reading.text import lines_of, rows_of
+from coexa.engine.reading.text import lines_of
 
 SIGNATURE = r"(?i)\s*\"?!(series_\w+\"?\t|sample_\w+\"?\t|series_matrix_table_begin)"
 
@@ -16,16 +17,15 @@ def read(path: Path, text: str) -> list[Matrix]:
         is_whole = "!series_matrix_table_end" in text
         raise geo.no_values(path) if is_whole else files.damaged(path, "it has no table")
     names, body = table
-    samples = range(1, len(names))
-    lines = (line.replace("!", "", 1) for line in lines_of(text[: -len(body.text)]))
-    attributes = [
-        row
-        for line in lines
-        if line.lstrip('"').startswith("Sample_")
-        for row in rows_of(path, line, "\t")
+    samples = [at for at in range(1, len(names)) if names[at]]
+    # GEO quotes every cell, and escapes no quote inside one.
+    rows = [
+        [cell.strip().removeprefix('"').removesuffix('"') for cell in line.split("\t")]
+        for line in islice(lines_of(text), body.first_line - 2)
     ]
+    attributes = [row for row in rows if row[0].lower().startswith("!sample_")]
     described = [
-        geo.description((f"!{row.cells[0]}", row.cell(at)) for row in attributes) for at in samples
+        geo.description((row[0], row[at]) for row in attributes if at < len(row)) for at in samples
     ]
     matrix = read_grid(path, body, names, samples).matrix(0, samples)
     return [matrix.with_metadata(as_columns(described))]

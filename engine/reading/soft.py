@@ -7,9 +7,8 @@ from pathlib import Path
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import files, geo
-from coexa.engine.reading.columns import NoValuesError
 from coexa.engine.reading.grid import read_grid
-from coexa.engine.reading.matrix import Matrix, Note, as_columns, side_by_side
+from coexa.engine.reading.matrix import Matrix, Note, NoValuesError, as_columns, side_by_side
 
 SIGNATURE = r"(?i)\s*\^(database|series|platform|sample|dataset|annotation)\b"
 _ROW_COUNT = "!sample_data_row_count"
@@ -77,7 +76,7 @@ def _sample(path: Path, entity: _Entity) -> Matrix | None:
     attributes = entity.attributes()
     table = geo.marked_table(path, entity.text, entity.line)
     if table is None:
-        if "_table_end" not in entity.text and dict(attributes).get(_ROW_COUNT, "0") != "0":
+        if "_table_end" not in entity.text and dict(attributes).get(_ROW_COUNT) != "0":
             raise files.damaged(path, f"{entity.name} has no table")
         return None
     names, body = table

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 
 from coexa.engine.errors import CoexaError
@@ -10,9 +10,9 @@ from coexa.engine.reading import headings
 from coexa.engine.reading.columns import matrix_of
 from coexa.engine.reading.gene_ids import shape_of
 from coexa.engine.reading.grid import Body, read_grid
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.matrix import MAX_COLUMNS, Matrix, Note, check_shape
 from coexa.engine.reading.numbers import is_missing, is_number
-from coexa.engine.reading.text import Row, delimiter_of, first_rows, from_line
+from coexa.engine.reading.text import Row, delimiter_of, first_rows, from_line, lines_of
 
 _ROWS_SAMPLED = 40
 _DESCRIBES_SAMPLES = re.compile(r"(?i)time|hour|unit|condition|group|tissue|treatment|replicate")
@@ -20,6 +20,9 @@ _DESCRIBES_SAMPLES = re.compile(r"(?i)time|hour|unit|condition|group|tissue|trea
 
 def read(path: Path, text: str, *, samples_in_rows: bool = False) -> Matrix:
     delimiter = delimiter_of(text)
+    sampled = islice(lines_of(text), _ROWS_SAMPLED)
+    if (widest := max((line.count(delimiter) for line in sampled), default=0)) >= MAX_COLUMNS:
+        check_shape(path, text.count("\n"), widest + 1)
     top = first_rows(path, text, delimiter, _ROWS_SAMPLED)
     widths = Counter(row.fields for row in top)
     width = max(widths, key=lambda fields: (widths[fields], fields))

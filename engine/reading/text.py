@@ -32,6 +32,9 @@ class Row:
     def cell(self, column: int) -> str:
         return self.cells[column] if column < len(self.cells) else ""
 
+    def padded(self) -> list[str]:
+        return [self.cell(column) for column in range(self.fields)]
+
 
 def read_text(path: Path) -> str:
     """A UTF-8 file, packed or not, with every line ending in \\n; or a workbook's first sheet."""
