@@ -80,14 +80,8 @@ def import_study(
         else:
             from coexa.engine.importing.sources import import_files
 
-            paths = [Path(path) for path in data]
-            others = [
-                Path(path) for path in (samples, probes) if isinstance(path, str | os.PathLike)
-            ]
-            layout = None if cdf is None else Path(cdf)
-            import_files(
-                paths, intake, compute, others=others, cdf=layout, samples_in_rows=samples_in_rows
-            )
+            paths, layout = [Path(path) for path in data], None if cdf is None else Path(cdf)
+            import_files(paths, intake, compute, cdf=layout, samples_in_rows=samples_in_rows)
         intake.finish()
         account.general += reconcile(study, addition)
     account.tell(study)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from coexa.engine.reading.sample_sheet import read_sample_sheet
 from coexa.engine.store.catalogue import STORE
 
 _NOT_DATA = re.compile(
-    r"(?i)(.*[._-])?(readme|idf|adf|filelist|samples|sample_?sheet|metadata|coldata)[._]"
+    r"(?i)(samples|(.*[._-])?(readme|idf|adf|filelist|sample_?sheet|metadata|coldata))\."
 )
 # What tools call their result, in a folder for each sample.
 _IN_SAMPLE_FOLDER = ("quant", "abundance")
@@ -30,14 +30,13 @@ def import_files(
     intake: Intake,
     compute: Compute,
     *,
-    others: Collection[Path],
     cdf: Path | None,
     samples_in_rows: bool,
 ) -> None:
-    """`others` are the files given as options, which a folder may hold too."""
     passed_over: list[Path] = []
+    valueless: list[str] = []
     by_role: dict[Role, list[Path]] = {"values": [], "cel": [], "cdf": [], "sdrf": []}
-    for path in _files(given, others, passed_over):
+    for path in _files(given, intake, passed_over):
         by_role[role_of(path)].append(path)
     sdrfs = [Sheet(read_sample_sheet(path)) for path in by_role["sdrf"]]
     names = experiment_names(by_role["values"])
@@ -50,10 +49,10 @@ def import_files(
         """Returns a single sample, which must wait for the others."""
         try:
             matrices = read_matrices(path, samples_in_rows=samples_in_rows)
-        except NoValuesError:
+        except NoValuesError as error:
             if path in given:
                 raise
-            passed_over.append(path)
+            valueless.append(str(error))
             return None
         if len(matrices) == 1 == len(matrices[0].samples):
             return matrices[0]
@@ -72,11 +71,14 @@ def import_files(
 
         import_arrays(Scans(by_role["cel"], by_role["cdf"], cdf), sdrfs, intake, compute)
     if not intake.account.by_experiment:
+        if valueless:
+            raise CoexaError(min(valueless))
         raise CoexaError(
             f"there are no expression values in {some_of(given)}: give tables, or CEL files. "
             "An SDRF or a CDF goes with the files that it describes"
         )
     notes = intake.account.general
+    notes += [Note(f"Left out: {why}", True) for why in sorted(valueless)]
     notes += [
         Note(f"{s.path} describes none of the samples", True) for s in sdrfs if not s.is_used()
     ]
@@ -84,15 +86,18 @@ def import_files(
         notes.append(Note(f"Files that are not expression data: {some_of(sorted(passed_over))}"))
 
 
-def _files(given: Sequence[Path], others: Collection[Path], passed_over: list[Path]) -> list[Path]:
+def _files(given: Sequence[Path], intake: Intake, passed_over: list[Path]) -> list[Path]:
     """Each file once, however often it is given."""
     found = {}
     for path in given:
         for file in _inside(path, passed_over) if path.is_dir() else [path]:
             found[file.resolve()] = file
+    if intake.sheet is not None:
+        found.pop(intake.sheet.path.resolve(), None)
     # A probe map may also be data, as a GDS file is; then it is named twice.
-    unwanted = {path.resolve() for path in others} - {path.resolve() for path in given}
-    return [file for real, file in found.items() if real not in unwanted]
+    if (probes := intake.rules.probes) is not None and probes.map.path not in given:
+        found.pop(probes.map.path.resolve(), None)
+    return list(found.values())
 
 
 def _inside(folder: Path, passed_over: list[Path]) -> Iterator[Path]:

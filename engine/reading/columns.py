@@ -7,12 +7,13 @@ import pyarrow.compute as pc
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import headings, numbers
-from coexa.engine.reading.gene_ids import tidy
+from coexa.engine.reading.gene_ids import shape_of, tidy
 from coexa.engine.reading.grid import Grid, is_text
 from coexa.engine.reading.matrix import Matrix, Metadata, Note, NoValuesError
 
 # A column with fewer numbers than this is text; with more, its text cells are mistakes.
 _LEAST_NUMBERS = 0.2
+_SPOILT = r"^([<>~(] ?[-\d.,]+\)?|[-\d.,]+ ?%|#[A-Z/0]+[!?])$"
 # Salmon, kallisto and RSEM give one sample's counts beside other measures of it.
 _ESTIMATED_COUNTS = {"NumReads", "est_counts", "expected_count"}
 
@@ -20,39 +21,48 @@ _ESTIMATED_COUNTS = {"NumReads", "est_counts", "expected_count"}
 def matrix_of(grid: Grid, labels: Metadata, *, samples_in_rows: bool) -> Matrix:
     """`labels` are further header rows, with a cell for every column."""
     shares = [_share_of_numbers(grid, at) for at in range(len(grid.names))]
-    texts = [at for at, share in enumerate(shares) if share is not None and share < _LEAST_NUMBERS]
-    ids = _id_column(grid, texts, shares[0])
+    empty = {at for at, share in enumerate(shares) if share is None}
+    texts = {at for at, share in enumerate(shares) if share is not None and share < _LEAST_NUMBERS}
+    ids = _id_column(grid, sorted(texts), shares[0])
+    # A column with no name is padding if it is empty, and holds row numbers if before the IDs.
+    padding = {at for at in {0, *empty} if not grid.names[at]}
+    columns = set(range(len(shares))) - {ids} - padding
     if samples_in_rows:
-        # These columns are genes: one may be called GC, or have no values.
-        skipped = {ids, *texts} | {at for at, name in enumerate(grid.names) if not name}
-        genes = [at for at in range(len(shares)) if at not in skipped]
-        return _transposed(grid, ids, genes, [at for at in texts if at != ids and grid.names[at]])
-    named = headings.annotations_among(grid.names)
-    unnamed = {at for at, share in enumerate(shares) if share is None and not grid.names[at]}
-    counter = {0} if ids and not grid.names[0] else set()
-    others = [at for at in range(len(shares)) if at not in {ids} | unnamed | counter]
-    samples = [at for at in others if at not in named and shares[at] is not None]
-    samples = sorted(set(samples) - set(texts))
+        return _transposed(grid, ids, sorted(columns - texts), sorted(columns & texts))
+    named = headings.annotations_among(grid.names) & columns
+    samples = sorted(columns - named - texts - empty)
     if not samples:
         raise _no_values(grid)
     if counts := [at for at in samples if grid.names[at] in _ESTIMATED_COUNTS]:
         return replace(grid.matrix(ids, counts[:1]), samples=[""])
-    calls = [at for at in texts if at != ids and grid.holds_calls(at)]
+    calls = [at for at in sorted(columns & texts) if grid.holds_calls(at)]
+    unexplained = (columns & texts) - named - set(calls)
     calls = calls if len(calls) == len(samples) else []
-    # Text between two samples is a sample gone wrong: reading it names the cell.
-    strays = {at for at in texts if samples[0] < at < samples[-1]} - {ids, *named, *calls}
-    samples = sorted({*samples, *strays})
+    # Reading a sample that has gone wrong names the cell.
+    samples = sorted(samples + [at for at in unexplained if _is_spoilt_sample(grid, at, samples)])
     if len(samples) > 1 and (nameless := [at + 1 for at in samples if not grid.names[at]]):
         raise CoexaError(f"{grid.path}: column {nameless[0]} has no name in the header. Name it")
     matrix = replace(grid.matrix(ids, samples, calls), may_be_transposed=True)
     matrix = matrix.with_metadata({n: [row[at] for at in samples] for n, row in labels.items()})
-    left_out = sorted(set(others) - {*samples, *calls})
-    empty = [grid.names[at] for at in left_out if shares[at] is None and at not in named]
-    if annotations := [grid.names[at] for at in left_out if shares[at] is not None or at in named]:
-        matrix = matrix.noting(Note(f"annotation columns left out: {some_of(annotations, 8)}"))
-    if empty:
-        matrix = matrix.noting(Note(f"columns with no values left out: {some_of(empty)}", True))
+    unfilled = (columns & empty) - named
+    for what, left_out, is_warning in (
+        ("annotation columns", columns - {*samples, *calls} - unfilled, False),
+        ("columns with no values", unfilled, True),
+    ):
+        if names := [grid.names[at] for at in sorted(left_out)]:
+            matrix = matrix.noting(Note(f"{what} left out: {some_of(names, 8)}", is_warning))
     return matrix
+
+
+def _is_spoilt_sample(grid: Grid, column: int, samples: list[int]) -> bool:
+    """Whether a column of text stands among the samples, is named like them, or nearly numeric."""
+    return (
+        samples[0] < column < samples[-1]
+        or shape_of(grid.names[column]) in {shape_of(grid.names[at]) for at in samples}
+        or pc.all(
+            pc.match_substring_regex(numbers.filled_cells(grid.columns[column]), _SPOILT)
+        ).as_py()
+    )
 
 
 def _transposed(grid: Grid, ids: int, genes: list[int], described: list[int]) -> Matrix:

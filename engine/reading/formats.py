@@ -30,7 +30,12 @@ _ROLES: dict[Role, bytes] = {
     "sdrf": rb"(?i)(\xef\xbb\xbf)?\"?Source ?Name\"?\t",
 }
 _TEXT_FORMATS = (soft, series_matrix, gct, magetab, atlas)
-_GENE_ONTOLOGY = r"format-version:|(!.*\n)*.*\tGO:\d{7}\t"
+_NOT_VALUES = {
+    r"format-version:|(!.*\n)*.*\tGO:\d{7}\t": (
+        "an ontology or an annotation, not expression values: give it to `coexa enrich`"
+    ),
+    r"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML: download the data file itself",
+}
 _SIGNATURE_CHARACTERS = 1 << 18
 
 
@@ -68,11 +73,9 @@ def _from_text(path: Path, text: str, samples_in_rows: bool) -> list[Matrix]:
         if re.match(module.SIGNATURE, start):
             matrices: list[Matrix] = module.read(path, text)
             return matrices
-    if re.match(_GENE_ONTOLOGY, start):
-        raise NoValuesError(
-            f"{path} is an ontology or an annotation, not expression values: give it to "
-            "`coexa enrich`"
-        )
+    for signature, what in _NOT_VALUES.items():
+        if re.match(signature, start):
+            raise NoValuesError(f"{path} is {what}")
     return [table.read(path, text, samples_in_rows=samples_in_rows)]
 
 

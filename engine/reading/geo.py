@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from coexa.engine.errors import CoexaError
 from coexa.engine.reading import files
 from coexa.engine.reading.grid import Body
+from coexa.engine.reading.matrix import NoValuesError
 from coexa.engine.reading.text import rows_of
 
 _KEPT = re.compile(r"title|source_name|organism|molecule|label|platform_id|series_id|description")
@@ -26,8 +26,8 @@ def marked_table(path: Path, text: str, first_line: int = 1) -> tuple[list[str],
     return (names.padded(), Body(rows, line + 1)) if names and rows.strip() else None
 
 
-def no_values(path: Path) -> CoexaError:
-    return CoexaError(
+def no_values(path: Path) -> NoValuesError:
+    return NoValuesError(
         f"{path} describes samples, but its table of values has no rows. GEO keeps the values of "
         "RNA-seq series in supplementary files: download the counts from the series' page, and "
         "import those"

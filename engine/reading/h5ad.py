@@ -1,6 +1,9 @@
 """AnnData's h5ad, which holds samples in rows."""
 
 import io
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +16,40 @@ from coexa.engine.reading import files
 from coexa.engine.reading.matrix import Matrix, check_shape
 from coexa.engine.reading.numbers import INFINITE
 
+_SECONDS_AT_LEAST, _BYTES_A_SECOND = 30, 1 << 20
+
 
 def read(path: Path, content: bytes) -> Matrix:
-    """`X`, with the columns of `obs` as metadata."""
+    """`X`, with the columns of `obs` as metadata.
+
+    The HDF5 library may crash or never return on a damaged file, so it runs in its own process.
+    """
+    try:
+        child = subprocess.run(
+            [sys.executable, "-P", "-m", __name__, path],
+            input=content,
+            capture_output=True,
+            check=True,
+            timeout=_SECONDS_AT_LEAST + len(content) / _BYTES_A_SECOND,
+        )
+    except subprocess.SubprocessError as error:
+        raise files.damaged(path, "the HDF5 library cannot get through it") from error
+    result: Matrix | CoexaError = pickle.loads(child.stdout)
+    if isinstance(result, CoexaError):
+        raise result
+    return result
+
+
+def _answer_parent() -> None:
+    result: Matrix | CoexaError
+    try:
+        result = _matrix(Path(sys.argv[1]), sys.stdin.buffer.read())
+    except CoexaError as error:
+        result = error
+    pickle.dump(result, sys.stdout.buffer)
+
+
+def _matrix(path: Path, content: bytes) -> Matrix:
     try:
         import h5py
     except ImportError as error:
@@ -77,3 +111,7 @@ def _texts(column: Any) -> list[str]:
 def _decoded(codes: Any, categories: Any) -> list[str]:
     labels = [*_texts(categories), ""]
     return [labels[code] for code in codes[...]]
+
+
+if __name__ == "__main__":
+    _answer_parent()

@@ -8,16 +8,16 @@ _NAMES_IDS = re.compile(
     r"|ensembl|accession|identifier|samples?|(?:gene|probe|probeset|sample|u|uniq)?id)(?:_|$)"
 )
 _ANNOTATION = re.compile(
-    r"(?:gene_?|transcript_?|exon_?|effective_?|eff_)?(?:length|width)(?:_bp|_kb)?"
+    r"(?:gene_?|transcript_?|exon_?|effective_?|eff_)?length(?:_bp|_kb)?"
     r"|(?:gene|probe|probe_?set|transcript|entrez|entrez_?gene|ncbi_gene|hgnc|tax|unigene|tracking)"
     r"_?(?:id|ids|name|symbol|title|type|biotype|start|end|version)(?:_bp)?"
-    r"|gene|id|id_ref|identifier|name|symbol|description|annotation|entrez|entrezgene|gi|locus"
+    r"|gene|id|id_ref|identifier|name|symbol|description|annotation|entrez|entrezgene|locus|probe"
     r"|chr|chrom|chromosome|chromosome_name|seqnames?|strand|(?:start|end)_position|biotype"
-    r"|gc|gc_content|gweight|gorder|gid|base_?mean|log2?_?(?:fc|fold_?change|cpm)|lfc_?se|fdr"
+    r"|gc_content|gweight|gorder|gid|base_?mean|log2?_?(?:fc|fold_?change|cpm)|lfc_?se|fdr"
     r"|ave_?expr|padj|(?:.*_)?[pq]_?val(?:ue)?s?"
 )
 _CHROMOSOME = re.compile(r"chr|chrom|chromosome|seqnames?|strand")
-_POSITION = re.compile(r"start|end|stop")
+_POSITION = re.compile(r"start|end|stop|width")
 _SUMMARY = re.compile(r"(?:row_|grand_)?(?:total|sum|mean|average)")
 
 

@@ -11,6 +11,8 @@ _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "null", "none
 _MISSING += ["-", "--", "---", ".", "?"]
 USUAL_MISSING = [*{form for word in _MISSING for form in (word, word.upper(), word.title())}]
 
+# So many counts are never all from 1,000 to 999,999.
+_MANY_CELLS = 200
 _INFINITY = r"[+-]?(?i:inf|infinity)"
 # Whatever was meant as a number. Which mark is the decimal one is settled for a whole table.
 _NUMBER_LIKE = rf"^([+\-−]?[.,]?\d[\d.,' \xa0]*([eE][+-]?\d+)?|{_INFINITY})$"  # noqa: RUF001
@@ -88,8 +90,8 @@ def _decimal_mark(cells: pa.ChunkedArray, comma_is_usual: bool) -> str:
     doubtful = fit(f"[{unusual}]", False)
     if not doubtful.any():
         return usual
-    if unusual == "." and fit(r"\.", True).all():
-        return "."
+    if fit(f"[{unusual}]", True).all() and (unusual == "." or len(cells) >= _MANY_CELLS):
+        return unusual
     raise BadCellError(
         int(doubtful.argmax()),
         f"is ambiguous: '{unusual}' may mark decimals or thousands. Save the table with tabs or "

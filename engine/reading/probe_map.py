@@ -19,7 +19,7 @@ _GENE_HEADINGS = (
     r"(^|_)(agi|tair|locus|locus_id)$",
     r"^(gene|genes|gene_id|gene_stable_id|ensembl|ensembl_id|ensembl_gene_id)$",
     r"(^|_)(gene_?)?symbol$",
-    r"^(identifier|orf|gene_name|entrez_?(gene)?_?(id)?)$",
+    r"^(identifier|orf|gene_name|gene_assignment|entrez_?(gene)?_?(id)?)$",
 )
 _BETWEEN_GENES = re.compile(r"///|[;,|]")
 _NO_GENE = re.compile(r"(?i)-*|no[_ ]?match|#?n/a|n\.a\.|<na>|nan|null|none|--control")
@@ -48,12 +48,11 @@ def read_probe_map(path: Path, gene_column: str | None = None) -> ProbeMap:
     elif rows[0].cell(1).endswith("_at"):
         probe, genes = 1, slice(1)
     pairs = [
-        (row.cell(probe).lower(), gene.strip())
+        (row.cell(probe).lower(), gene)
         for row in rows
         for cell in row.cells[genes]
-        for gene in _BETWEEN_GENES.split(cell)
+        for gene in _genes_in(cell)
     ]
-    pairs = [(probe_id, gene) for probe_id, gene in pairs if not _NO_GENE.fullmatch(gene)]
     # R writes NA for each probe with no gene. One NA alone is the gene of that name.
     if sum(gene == "NA" for _, gene in pairs) > 1:
         pairs = [(probe_id, gene) for probe_id, gene in pairs if gene != "NA"]
@@ -70,6 +69,13 @@ def read_probe_map(path: Path, gene_column: str | None = None) -> ProbeMap:
     return ProbeMap(path, found, column)
 
 
+def _genes_in(cell: str) -> list[str]:
+    if " // " in cell:  # Affymetrix's gene_assignment: transcript // symbol // title /// ...
+        cell = "///".join(re.findall(r"(?:^|///)[^/]* // ([^/]*)", cell))
+    genes = map(str.strip, _BETWEEN_GENES.split(cell))
+    return [gene for gene in genes if not _NO_GENE.fullmatch(gene)]
+
+
 def _rows(path: Path) -> list[Row]:
     """The table itself, without the preamble of a GEO platform or a MAGE-TAB array design."""
     text = read_text(path)
@@ -77,10 +83,9 @@ def _rows(path: Path) -> list[Row]:
         names, body = table
         header = Row(body.first_line - 1, names, len(names))
         return [header, *rows_of(path, body.text, "\t", body.first_line)]
-    main = re.search(r"(?im)^\[main\]\s*\n", text)
-    return table_rows(
-        path, "\n" * text.count("\n", 0, main.end()) + text[main.end() :] if main else text
-    )
+    if main := re.search(r"(?im)^\[main\]", text):
+        text = "\n" * text.count("\n", 0, main.end()) + text[main.end() :]
+    return table_rows(path, text)
 
 
 def _columns(path: Path, header: list[str], gene_column: str | None) -> tuple[int, int]:

@@ -8,14 +8,15 @@ from pathlib import Path
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import headings
 from coexa.engine.reading.columns import matrix_of
-from coexa.engine.reading.gene_ids import shape_of
 from coexa.engine.reading.grid import Body, read_grid
 from coexa.engine.reading.matrix import MAX_COLUMNS, Matrix, Note, check_shape
 from coexa.engine.reading.numbers import is_missing, is_number
 from coexa.engine.reading.text import Row, delimiter_of, first_rows, from_line, lines_of
 
 _ROWS_SAMPLED = 40
-_DESCRIBES_SAMPLES = re.compile(r"(?i)time|hour|unit|condition|group|tissue|treatment|replicate")
+_DESCRIBES_SAMPLES = re.compile(
+    r"(time(_?point)?|hour|day|dose|unit|condition|group|tissue|treatment|replicate)s?(_\D*)?|batch"
+)
 
 
 def read(path: Path, text: str, *, samples_in_rows: bool = False) -> Matrix:
@@ -29,16 +30,13 @@ def read(path: Path, text: str, *, samples_in_rows: bool = False) -> Matrix:
     numeric = [at for at in range(1, width) if any(is_number(row.cell(at)) for row in top[1:])]
     # A title is too short to name the last sample, even in R's header, which is one cell short.
     rows = list(dropwhile(lambda row: len(row.cells) < max(numeric, default=0), top))
-    headers = _header_rows(rows, numeric, width)
+    headers = _header_rows(rows, numeric, width, samples_in_rows)
     if not headers and width > 2:
-        raise CoexaError(
-            f"{path}, line {rows[0].line} ({rows[0].cells[0][:40]}): expected a header, and found "
-            "values. Add a first row with the word gene and then a name for every sample"
-        )
+        raise _no_header(path, top[0], rows[0])
     below = rows[len(headers) :]
     labels = [_aligned(path, row, below, width) for row in headers] or [["gene", ""]]
     # Of several header rows, the last that tells the samples apart best names them.
-    names = max(reversed(labels), key=lambda row: len({row[at] for at in numeric} - {""}))
+    names = max(reversed(labels), key=lambda row: _naming_power([row[at] for at in numeric]))
     others = {f"header {at}": row for at, row in enumerate(labels, 1) if row is not names}
     first_line = below[0].line if below else text.count("\n") + 2
     body = Body(from_line(text, first_line), first_line, delimiter)
@@ -52,15 +50,20 @@ def read(path: Path, text: str, *, samples_in_rows: bool = False) -> Matrix:
     return matrix
 
 
-def _header_rows(rows: list[Row], numeric: list[int], width: int) -> list[Row]:
+def _header_rows(
+    rows: list[Row], numeric: list[int], width: int, samples_in_rows: bool
+) -> list[Row]:
     ids_below = [row.cells[0] for row in rows[max(1, len(rows) // 2) :]]
 
     def has_names(row: Row) -> bool:
         return any(not is_number(c) and not is_missing(c) for c in map(row.cell, numeric))
 
     def is_label(row: Row) -> bool:
-        has_numbers = any(is_number(row.cell(at)) for at in numeric)
-        return has_names(row) and not has_numbers and _is_heading(row.cells[0], ids_below)
+        if any(is_number(row.cell(at)) for at in numeric):
+            # A row of times, say; unless it is a sample, such as Group A.
+            word = headings.plain(row.cells[0])
+            return not samples_in_rows and _DESCRIBES_SAMPLES.fullmatch(word) is not None
+        return has_names(row) and _is_heading(row.cells[0], ids_below)
 
     first = rows[0]
     is_header = (
@@ -74,18 +77,36 @@ def _header_rows(rows: list[Row], numeric: list[int], width: int) -> list[Row]:
 
 def _is_heading(cell: str, ids: list[str]) -> bool:
     """Whether a row's first cell heads these IDs, rather than being one of them."""
-    if re.search(r"\d", cell) and shape_of(cell) in map(shape_of, ids):
-        return False
-    if not cell or headings.names_ids(cell) or _DESCRIBES_SAMPLES.match(cell):
+    word = headings.plain(cell)
+    if not word or headings.annotations_among([cell]) or _DESCRIBES_SAMPLES.fullmatch(word):
         return True
-    return not re.search(r"\d", cell) and all(re.search(r"\d{3}", gene) for gene in ids)
+    if re.search(r"\d", cell) or any(gene.lower().startswith(word[:4]) for gene in ids):
+        return False
+    return headings.names_ids(cell) or all(re.search(r"\d{3}", gene) for gene in ids)
+
+
+def _naming_power(cells: list[str]) -> tuple[int, int]:
+    names = set(cells) - {""}
+    return len(names), sum(not is_number(name) for name in names)
+
+
+def _no_header(path: Path, first: Row, first_values: Row) -> CoexaError:
+    if first is not first_values and len(first.cells) > 1:
+        return CoexaError(
+            f"{path}, line {first_values.line}: {first_values.fields} cells, under a header of "
+            f"{len(first.cells)}. Name every column, and quote any number with a decimal comma"
+        )
+    return CoexaError(
+        f"{path}, line {first_values.line} ({first_values.cells[0][:40]}): expected a header, and "
+        "found values. Add a first row with the word gene and then a name for every sample"
+    )
 
 
 def _aligned(path: Path, header: Row, below: list[Row], width: int) -> list[str]:
     """A name for every column. R's write.table gives the column of IDs none."""
     cells = header.cells
     is_short = header.fields == width - 1 and any(len(row.cells) == width for row in below)
-    if is_short and headings.plain(cells[0]) not in ("gene", "gene_id", "id", "id_ref", "probe"):
+    if is_short and not headings.annotations_among(cells[:1]):
         cells = ["", *cells]
     if len(cells) > width:
         raise CoexaError(

@@ -3,13 +3,14 @@
 import gzip
 from contextlib import suppress
 
+import h5py
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import coexa
 from bench.affymetrix import MadeUpChip
-from coexa.engine.reading import cdf, cel, files, matrix
+from coexa.engine.reading import cdf, cel, files, h5ad, matrix
 from coexa.engine.reading.formats import read_matrices
 from coexa.engine.reading.probe_map import read_probe_map
 from coexa.engine.reading.sample_sheet import read_sample_sheet
@@ -18,7 +19,11 @@ from tests.importing.helpers import tabbed
 
 CHIP = MadeUpChip.of(10, 8, 2)
 SCAN = CHIP.scan(0)
-TABLES = {k: v.encode() if isinstance(v, str) else v for k, v in made_up.FORMATS.items()}
+TABLES = {
+    name: content.encode() if isinstance(content, str) else content
+    for name, content in made_up.FORMATS.items()
+    if "h5ad" not in name  # a process for each read: it has tests of its own
+}
 FILES = {name: (read_matrices, content) for name, content in TABLES.items()} | {
     "gzip": (read_matrices, gzip.compress(TABLES["PCL"], mtime=0)),
     "CEL 3": (cel.read_intensities, CHIP.text_cel(SCAN).partition(b"\n\n[MASKS]")[0]),
@@ -30,7 +35,7 @@ FILES = {name: (read_matrices, content) for name, content in TABLES.items()} | {
     "probe map": (read_probe_map, b"probe,gene\n1_at,A /// B\n2_at,C\n"),
 }
 # The others are plain tables, which may lose whole rows and show no sign of it.
-KNOW_THEIR_END = ["series matrix", "SOFT family", "full GDS", "h5ad", "xlsx", "parquet", "gzip"]
+KNOW_THEIR_END = ["series matrix", "SOFT family", "full GDS", "xlsx", "parquet", "gzip"]
 KNOW_THEIR_END += ["GCT 1.2", "CEL 3", "CEL 4", "Command Console", "text CDF", "binary CDF"]
 
 
@@ -48,8 +53,7 @@ def test_a_file_cut_anywhere_is_refused(path, name):
             read(path)
 
 
-# HDF5's own parser may crash on damage: it has no checksums, and is not coexa's to test.
-@pytest.mark.parametrize("name", [name for name in FILES if "h5ad" not in name])
+@pytest.mark.parametrize("name", FILES)
 @given(data=st.data())
 def test_a_file_with_wrong_bytes_is_read_or_refused(path, name, data):
     read, content = FILES[name]
@@ -86,3 +90,20 @@ def test_every_format_keeps_to_the_limit_on_values(write, monkeypatch, name):
 def test_a_table_with_too_many_columns_is_refused(write):
     with pytest.raises(coexa.CoexaError, match="250,001 columns"):
         read_matrices(write(tabbed("gene" + "|a" * 250_000, "G1" + "|1" * 250_000)))
+
+
+def test_a_damaged_or_oversized_h5ad_is_refused(write):
+    with pytest.raises(coexa.CoexaError, match="cut short or damaged"):
+        read_matrices(write(made_up.h5ad()[:-100]))
+    path = write(made_up.h5ad())
+    with h5py.File(path, "a") as file:
+        del file["X"]
+        file.create_dataset("X", (100_000, 30_000), "f4", chunks=True)
+    with pytest.raises(coexa.CoexaError, match="limits for one table"):
+        read_matrices(path)
+
+
+def test_the_hdf5_library_is_not_waited_for_for_ever(write, monkeypatch):
+    monkeypatch.setattr(h5ad, "_SECONDS_AT_LEAST", 0)
+    with pytest.raises(coexa.CoexaError, match="HDF5 library cannot get through it"):
+        read_matrices(write(made_up.h5ad()))

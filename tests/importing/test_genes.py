@@ -43,6 +43,9 @@ MAPS = {
     "spreadsheet": "\ufeffMy map;\r\r"
     + "\r".join(["Probe;Gene", *rows("{};{}", ",", "#N/A"), ";"]),
     "TAIR": tabbed("array_element_name|is_control|locus|description", *rows("{}|no|{}|a, b", ";")),
+    "Gene ST": tabbed(
+        "ID|seqname|gene_assignment", *rows("{}|1|NM_1 // {} // a, b", " // c /// NM_2 // ")
+    ),
     "BioMart": "\n".join(["Gene stable ID,AFFY ATH1 probe", *rows("{1},{0}")]),
     "GPL": tabbed(
         "^PLATFORM = GPL1",

@@ -60,6 +60,7 @@ SAVED_AS = {
     "header as a comment": "#" + CLEAN,
     "groups above the header": tabbed("|cold|cold|warm") + CLEAN,
     "units below the header": CLEAN.replace("S3\n", "S3\n\tTPM\tTPM\tTPM\n"),
+    "times below the header": CLEAN.replace("S3\n", "S3\nTime (h)\t0\t4\t8\n"),
     "totals": CLEAN + tabbed("Total|1|2|3"),
     "HTSeq's summary": CLEAN + tabbed("__no_feature|1|2|3"),
     "trailing tabs": each_row(lambda _, row: row + "|"),
@@ -104,6 +105,12 @@ REFUSED = {
     tabbed("a|b", "1.5|2", "3.5|4"): "no column holds gene IDs",
     tabbed("sample|tissue", "S1|root"): "no column of expression values",
     tabbed("id|AT1G01010|AT1G01020", "a|1|2", "b|3|4"): "transposed.*--samples-in-rows",
+    tabbed("gene|S1|S2", "G1|1|low"): "column S2: 'low' is not a number",
+    tabbed("gene|a|b", "G1|1|<0.1", "G2|1|<0.1"): "column b: '<0.1' is not a number",
+    tabbed("gene_a|1|2", "gene_b|3|4"): "expected a header, and found values",
+    "Locus,a\nG1,1,5\nG2,2,5\n": "column 3 has no name",
+    "gene,a,b\nG1,1,5,2,5\nG2,2,5,3,5\n": "line 2: 5 cells.*decimal comma",
+    "<!DOCTYPE html>\n<p>Not found": "web page",
     bytes(257) + b"ustar": "tar archive",
 }
 
@@ -117,6 +124,11 @@ def test_bad_tables_are_refused_by_name_and_place(write, content, message):
 def test_samples_may_have_numbers_for_names_and_genes_too(write):
     found = imported(write(tabbed("time_points|0|4", "007|1|2", "7157|3|4")))
     assert_same(found, table("0 4", **{"007": [1, 2], "7157": [3, 4]}))
+
+
+def test_a_comma_in_every_one_of_many_cells_marks_decimals(write):
+    rows = [f"G{row}|7,{row}|12,{row}" for row in range(100, 300)]
+    assert imported(write(tabbed("gene|a|b", *rows))).loc["G125"].tolist() == [7.125, 12.125]
 
 
 def test_start_and_end_are_samples_without_a_chromosome(write):
@@ -144,10 +156,10 @@ def test_calls_beside_the_values_are_kept(write):
 
 
 def test_samples_in_rows_keep_their_text_columns_as_metadata(write):
-    text = tabbed("sample|tissue|GC|NA", "a|root|1|2", "b|leaf|3|")
+    text = tabbed("sample|tissue|Length|NA", "Day|leaf|3|", "a|root|1|2")
     study = coexa.import_study(write(text), samples_in_rows=True)
-    assert_same(stored(study), table("a b", GC=[1, 3], NA=[2, None]))
-    assert study.experiments[0].metadata == {"tissue": ["root", "leaf"]}
+    assert_same(stored(study), table("Day a", Length=[3, 1], NA=[None, 2]))
+    assert study.experiments[0].metadata == {"tissue": ["leaf", "root"]}
 
 
 def test_a_wide_table_is_imported_with_a_warning(write, told):
