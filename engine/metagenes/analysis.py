@@ -1,5 +1,235 @@
-"""The whole metagene analysis."""
+"""The whole metagene analysis: prepare, fit every rank, choose one, and describe it."""
 
-from coexa.engine.metagenes.result import Metagenes
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
 
-__all__ = ["Metagenes"]
+import numpy as np
+import pandas as pd
+
+from coexa.engine.compute import Compute, DeviceChoice
+from coexa.engine.errors import some_of
+from coexa.engine.importing.importer import StudyLike, as_study
+from coexa.engine.metagenes.anls import Stopping
+from coexa.engine.metagenes.consensus import Agreement, agreement
+from coexa.engine.metagenes.description import describe
+from coexa.engine.metagenes.preparation import Prepared
+from coexa.engine.metagenes.preparation import prepare as prepare_matrix
+from coexa.engine.metagenes.rank_choice import Choice, choose_rank, has_structure
+from coexa.engine.metagenes.request import (
+    Correction,
+    Negatives,
+    Notes,
+    Options,
+    Prepare,
+    Recipe,
+    Scale,
+    checked_ranks,
+    whole,
+)
+from coexa.engine.metagenes.result import STAGE, Metagenes, metagene_names
+from coexa.engine.metagenes.sweep import VERSION, Sweep, one_thread_each, rough, within_memory
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import result_folder
+from coexa.kernels.nmf import Solver
+
+__all__ = ["Metagenes", "metagenes"]
+
+_VERSION = 1
+_FOLDS, _CONTROL_FOLDS = 6, 3
+_CONTROL_RESTARTS = 10
+# The consensus matrix, its distances, the tree's, and their centred copies.
+_BYTES_A_SAMPLE_PAIR = 32
+
+
+def metagenes(
+    study: StudyLike,
+    *,
+    ranks: Iterable[int] | str | None = None,
+    rank: int | str = "auto",
+    restarts: int | None = None,
+    solver: Solver = "cd",
+    prepare: Prepare = "default",
+    correction: Correction | None = None,
+    covariates: Sequence[str] = (),
+    negatives: Negatives | None = None,
+    top_genes: int | None = None,
+    only: Sequence[str] | None = None,
+    scale: Scale = "unit",
+    min_weight: float | None = None,
+    tolerance: float = 1e-4,
+    max_steps: int = 2000,
+    name: str = "main",
+    seed: int = 0,
+    device: DeviceChoice = "auto",
+    memory: int | str | None = None,
+    workers: int | None = None,
+) -> Metagenes:
+    """Find metagenes by consensus non-negative matrix factorisation (Wilson et al. 2012).
+
+    The genes x samples matrix V is approximated by WH, many times at each rank. Genes measured
+    in under 80% of samples are left out, and other missing values are given their gene's mean.
+    Fits are saved, so asking for more ranks or restarts adds to them.
+
+    Args:
+        study: A `Study`, its folder, or genes x samples DataFrames by experiment name.
+        ranks: The ranks to try, as numbers or as text such as "5:45", which includes 45. By
+            default from 2 to a sixth of the samples and at most 45, or just `rank` if given.
+        rank: The rank to describe. "auto" chooses by held-out error.
+        restarts: Fits at each rank. By default 50, or as few as 20 for a large sweep.
+        solver: "cd" for coordinate descent, or "pg" for projected gradient as in the paper.
+        prepare: "default" centres each experiment, takes the 7,000 most variable genes and sets
+            negative values to 0. "paper" takes 7,000 genes, runs ComBat and keeps the signs.
+            "none" takes the stored log values as they are. The next four change the recipe.
+        correction: For differences between experiments: "centre", "combat" or "none".
+        covariates: Columns of the sample sheet whose effects ComBat must keep.
+        negatives: "clip" at 0, keep "signed", "split" genes into rises and falls, or "shift".
+        top_genes: How many genes to keep, by the L2 norm of their centred values.
+        only: The names of the experiments to use.
+        scale: "unit" gives W's columns length 1. "raw" leaves the solver's arbitrary scale.
+        min_weight: Members weigh more than this. By default their metagene's mean + 3 SD.
+        tolerance: A fit stops when its projected gradient is under this share of ||V||.
+        max_steps: A fit that has not converged by then stops, and is reported.
+        name: The result's name in the study. It replaces one of the same name.
+        seed: The same seed gives the same metagenes, to rounding.
+        device: "auto" takes a GPU if there is one.
+        memory: The memory to plan for, in bytes or as "2GB". By default what is free.
+        workers: How many tasks run at once. By default one for each core.
+    """
+    covariates = [covariates] if isinstance(covariates, str) else covariates
+    options = Options(
+        Recipe.of(prepare, correction, negatives, top_genes, covariates),
+        *checked_ranks(ranks, rank),
+        restarts=None if restarts is None else whole("restarts", restarts, 1),
+        solver=solver,
+        tolerance=float(tolerance),
+        max_steps=whole("max steps", max_steps, 1),
+        scale=scale,
+        min_weight=None if min_weight is None else float(min_weight),
+        seed=whole("seed", seed, 0),
+    )
+    folder, notes = result_folder("metagenes", name), Notes()
+    compute = Compute.choose(device, memory, workers)
+    study = as_study(study)
+    with study.writing():
+        only = [only] if isinstance(only, str) else only
+        experiments = study.experiments if only is None else study.experiments_named(only)
+        inputs = [
+            (e.name, e.samples, e.values_key, e.rows_key, [e.metadata.get(c) for c in covariates])
+            for e in experiments
+        ]
+        key = f"metagenes/{key_of(_VERSION, VERSION, inputs, asdict(options))}"
+        result = Metagenes(study, name, key)
+        if study.records.has(key):
+            for level, text in result.facts["notes"]:
+                notes.say(level, text)
+        else:
+            prepared = prepare_matrix(
+                study, experiments, options.recipe, options.seed, compute, notes
+            )
+            stopping = Stopping(options.tolerance, options.max_steps)
+            sweep = Sweep(prepared.matrix, study.records, compute, solver, options.seed, stopping)
+            study.records.save(key, *_analysed(prepared, sweep, options, notes))
+        if not study.is_current(folder, STAGE, key):
+            study.publish(folder, STAGE, key, result.tables() if study.path else {})
+            study.drop_unpublished("metagenes")
+    return result
+
+
+def _analysed(
+    prepared: Prepared, sweep: Sweep, options: Options, notes: Notes
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arrays and the facts of the result's record."""
+    ranks, restarts = options.plan(*prepared.expression.shape)
+    tried = f"ranks {ranks[0]} to {ranks[-1]}" if len(ranks) > 1 else f"rank {ranks[0]}"
+    notes.info(f"Fitting {tried}, with {restarts} restart{'s' * (restarts > 1)}")
+    found, errors = _survey(sweep, "Fitting", ranks, restarts, _FOLDS, options.scale)
+    shuffled = np.random.default_rng(options.seed).permuted(prepared.matrix, axis=1)
+    control, control_errors = _survey(
+        replace(sweep, values=shuffled, stopping=rough(sweep.stopping)),
+        "Shuffled control",
+        ranks,
+        min(restarts, _CONTROL_RESTARTS),
+        _CONTROL_FOLDS,
+        options.scale,
+    )
+    table = _rank_table(found, errors)
+    compared = _rank_table(control, control_errors).drop(
+        columns=["rank", "median_error", "unconverged"]
+    )
+    table = table.join(compared.add_prefix("shuffled_"))
+    if (stopped := table[table["unconverged"] > 0]).size:
+        notes.warning(
+            f"{stopped['unconverged'].sum():,} of {restarts * len(ranks):,} fits hit the limit of "
+            f"{options.max_steps:,} steps, at rank {some_of(stopped['rank'])}: raise --max-steps"
+        )
+
+    structured = ranks == [1] or has_structure(errors, control_errors)
+    if not structured:
+        notes.warning(
+            "No structure was found: beyond one overall pattern, these ranks predict held-out "
+            "values no better than they do with each gene's values shuffled. Treat the metagenes "
+            "as noise"
+        )
+    if options.rank or len(ranks) == 1:
+        choice = Choice(options.rank or ranks[0], "as asked")
+    elif structured:
+        choice = choose_rank(ranks, errors)
+    else:
+        choice = Choice(ranks[0], "the lowest tried, since there is no structure")
+    notes.info(f"Rank {choice.rank}: {choice.reason}")
+
+    chosen = found[choice.rank]
+    w, h = sweep.refine(chosen.h)
+    described = describe(w, h, chosen.stability, prepared, options)
+    _warn_of_doubtful(described.tables["summary"], notes)
+    clusters = prepared.samples.assign(
+        metagene=np.array(metagene_names(choice.rank))[described.activity.argmax(axis=1)]
+    )
+    clusters.insert(1, "cluster", chosen.clusters)
+    tables = {"ranks": table, "clusters": clusters, "batch_check": prepared.batch_check}
+    arrays = {
+        "genes": prepared.genes.astype(np.int32),
+        "means": prepared.means,
+        "weights": described.weights,
+        "activity": described.activity,
+        "members": described.members,
+        "labels": np.stack([found[rank].labels for rank in ranks]),
+    }
+    return arrays, {
+        **choice._asdict(),
+        "error": chosen.measures["best_error"],
+        "has_structure": structured,
+        "shift": prepared.shift,
+        "options": asdict(replace(options, ranks=ranks, restarts=restarts)),
+        "notes": notes.said,
+        "tables": {name: t.to_dict("list") for name, t in (tables | described.tables).items()},
+    }
+
+
+def _survey(
+    sweep: Sweep, label: str, ranks: list[int], restarts: int, folds: int, scale: Scale
+) -> tuple[dict[int, Agreement], dict[int, float]]:
+    """Each rank's agreement between restarts, and the held-out errors with that of rank 1."""
+    samples = sweep.values.shape[1]
+    each = samples * (_BYTES_A_SAMPLE_PAIR * samples + 16 * restarts * ranks[-1])
+    comparing = within_memory(sweep.compute, 2 * sweep.values.nbytes, each)
+    fits = sweep.fit(label, ranks, restarts)
+    errors = sweep.held_out(f"{label}, with values held out", sorted({1, *ranks}), folds)
+    agreements = one_thread_each(
+        comparing, "Comparing restarts", lambda k: agreement(sweep.read(k, fits[k]), scale), ranks
+    )
+    return dict(zip(ranks, agreements, strict=True)), errors
+
+
+def _rank_table(found: dict[int, Agreement], errors: dict[int, float]) -> pd.DataFrame:
+    rows = [{"rank": k, **found[k].measures, "held_out_error": errors[k]} for k in found]
+    return pd.DataFrame(rows).astype({"unconverged": int})
+
+
+def _warn_of_doubtful(summary: pd.DataFrame, notes: Notes) -> None:
+    if (carried := summary[summary["one_sample"]]).size:
+        pairs = carried["metagene"] + " (" + carried["top_sample"] + ")"
+        notes.warning(f"One sample, perhaps an outlier, carries {some_of(pairs)}")
+    if (empty := summary[summary["top_sample_share"].isna()]).size:
+        notes.warning(f"Nothing was left for {some_of(empty['metagene'])} to fit: lower the rank")

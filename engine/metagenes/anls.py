@@ -26,7 +26,7 @@ from coexa.kernels.nmf import (
 Floats = NDArray[np.floating[Any]]
 
 # The longer factor's sweeps cost most, so the shorter one takes more of them.
-_SWEEPS: dict[Solver, tuple[int, int]] = {"cd": (3, 5), "pg": (8, 16)}
+_SWEEPS: dict[Solver, tuple[int, int]] = {"cd": (3, 10), "pg": (8, 16)}
 _MOST_PUSH = 0.75
 _ORDERS = 37
 _CHECK_EVERY = 4
@@ -137,7 +137,7 @@ class Solution:
         """The length of each component's gene weights."""
         backend = self.fits.backend
         squares = backend.download(backend.grams(self.w, self.fits.layout)).diagonal(0, 1, 2)
-        return np.sqrt(squares[np.arange(squares.shape[1]) < self.fits.ranks[:, None]])
+        return np.asarray(np.sqrt(squares[np.arange(squares.shape[1]) < self.fits.ranks[:, None]]))
 
 
 def factorise(
@@ -210,7 +210,7 @@ def partner(matrix: Operator, fits: Fits, fixed: Array, tolerance: float) -> Arr
     """For each fit the x >= 0 that brings `fixed.T @ x` closest to the matrix."""
     backend, layout = fits.backend, fits.layout
     targets, grams = matrix.under(fixed), backend.grams(fixed, layout)
-    stack = _filled(backend, *targets.shape, 0)
+    stack = _filled(backend, len(targets), targets.shape[1], 0)
     for turn in range(50):
         effort = Effort("cd", MOST_SWEEPS, turn * MOST_SWEEPS % _ORDERS)
         sums = backend.improve(stack, targets, grams, layout, fits.no_push, effort)
@@ -222,8 +222,9 @@ def partner(matrix: Operator, fits: Fits, fixed: Array, tolerance: float) -> Arr
 def squared_errors(matrix: Operator, fits: Fits, w: Array, h: Array) -> NDArray[np.float64]:
     """Each fit's ||V - WH||^2."""
     backend, layout = fits.backend, fits.layout
-    problem = matrix.under(w), backend.grams(w, layout), layout, fits.no_push
-    return matrix.total + backend.download(backend.improve(h, *problem, Effort("cd", 0)))[:, 1]
+    targets, grams = matrix.under(w), backend.grams(w, layout)
+    sums = backend.improve(h, targets, grams, layout, fits.no_push, Effort("cd", 0))
+    return np.asarray(matrix.total + backend.download(sums)[:, 1])
 
 
 def padded_length(length: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,11 @@ STAGE = "metagenes"
 
 def metagene_names(rank: int) -> list[str]:
     return [f"M{number}" for number in range(1, rank + 1)]
+
+
+def by_gene(weights: NDArray[Any], genes: int) -> NDArray[Any]:
+    """One row a gene. Where genes were split, the weight of the rise less that of the fall."""
+    return weights if len(weights) == genes else weights[:genes] - weights[genes:]
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,29 +42,46 @@ class Metagenes:
             raise CoexaError(f"the study has no metagenes called {name}: {way_out}")
         return Metagenes(study, name, key)
 
+    def __repr__(self) -> str:
+        return f"<Metagenes {self.name}: rank {self.rank}, {len(self.clusters):,} samples>"
+
     @property
     def folder(self) -> str:
         return result_folder("metagenes", self.name)
 
-    @property
+    @cached_property
     def facts(self) -> Mapping[str, Any]:
-        """The `rank`, the `reason` for it, and the `options` as applied."""
+        """The `rank`, the `reason` for it, the fit's `error`, `has_structure` and the `options`."""
         return self.study.records.facts(self.key)
 
     @property
+    def rank(self) -> int:
+        return int(self.facts["rank"])
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """Each rank's errors and agreement between restarts, and the same for shuffled values."""
+        return self._table("ranks")
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each metagene's size and stability, and whether one sample carries it."""
+        return self._table("summary")
+
+    @property
     def weights(self) -> pd.DataFrame:
-        """W: every factorised gene x M1, M2, ... Each column has length 1."""
-        weights = self._array("weights")
-        genes = self.study.genes[self._array("genes")].rename("gene")
+        """W: every factorised gene x M1, M2, ..."""
+        genes = self.study.genes[self.array("genes")].rename("gene")
+        weights = by_gene(self.array("weights"), len(genes))
         return pd.DataFrame(weights, genes, metagene_names(weights.shape[1]), copy=True)
 
     @property
     def members(self) -> pd.DataFrame:
         """Each `metagene`, its member genes and their `weight`, heaviest first."""
         weights = self.weights
-        metagene, gene = np.nonzero(self._array("members").T)
+        metagene, gene = np.nonzero(self.array("members").T)
         weight = weights.to_numpy()[gene, metagene]
-        order = np.lexsort((-weight, metagene))
+        order = np.lexsort((-abs(weight), metagene))
         return pd.DataFrame(
             {
                 "metagene": weights.columns[metagene[order]],
@@ -67,5 +90,59 @@ class Metagenes:
             }
         )
 
-    def _array(self, name: str) -> NDArray[Any]:
+    @property
+    def activity(self) -> pd.DataFrame:
+        """H transposed: samples x M1, M2, ..."""
+        samples = pd.Index(self.clusters["sample"])
+        return pd.DataFrame(self.array("activity"), samples, metagene_names(self.rank), copy=True)
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        """Each `sample`, its consensus `cluster`, its `experiment` and most active `metagene`."""
+        return self._table("clusters")
+
+    @property
+    def series(self) -> pd.DataFrame:
+        """For each metagene and experiment, its members' `spread` and the Kruskal-Wallis `z`."""
+        return self._table("series")
+
+    @property
+    def network(self) -> pd.DataFrame:
+        """Spearman's `rho` and `p` for each pair of metagenes, and whether it is an `edge`."""
+        return self._table("network")
+
+    @property
+    def batch_check(self) -> pd.DataFrame:
+        """Up to 1,000 random genes' SD and mean correlation, before and after the correction."""
+        return self._table("batch_check")
+
+    def consensus(self, rank: int | None = None) -> pd.DataFrame:
+        """Samples x samples: how often two cluster together, at the chosen rank or another."""
+        from coexa.engine.metagenes.consensus import consensus_matrix
+
+        rank, tried = self.rank if rank is None else rank, self.ranks["rank"].tolist()
+        if rank not in tried:
+            raise CoexaError(f"rank {rank} was not fitted; there are {some_of(tried, 50)}")
+        samples = pd.Index(self.clusters["sample"])
+        matrix = consensus_matrix(self.array("labels")[tried.index(rank)])
+        return pd.DataFrame(matrix, samples, samples)
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What the result's folder shows, by file name."""
+        return {
+            "ranks.tsv": self.ranks,
+            "metagenes.tsv": self.summary,
+            "weights.tsv": self.weights.reset_index(),
+            "members.tsv": self.members,
+            "activity.tsv": self.activity.reset_index(),
+            "clusters.tsv": self.clusters,
+            "series.tsv": self.series,
+            "network.tsv": self.network,
+            "batch_check.tsv": self.batch_check,
+        }
+
+    def array(self, name: str) -> NDArray[Any]:
         return self.study.records.array(self.key, name)
+
+    def _table(self, name: str) -> pd.DataFrame:
+        return pd.DataFrame(self.facts["tables"][name])

@@ -7,13 +7,15 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu.nmf_lanes import LANES, dot, larger, load, smaller, store
-from coexa.kernels.nmf import NEGLIGIBLE, Effort, Layout
+from coexa.kernels.cpu.lanes import filler, larger, loader, smaller, store, total
+from coexa.kernels.nmf import ALIGNMENT, NEGLIGIBLE, Effort, Layout
 
 Floats = NDArray[np.float32]
 
 BATCH_CELLS = 2_500_000
 _GRAM_COLUMNS = 512
+LANES = ALIGNMENT
+load, full = loader(LANES), filler(LANES)
 
 
 def own_queue() -> AbstractContextManager[object]:
@@ -76,8 +78,8 @@ def _grams(stack: Floats, starts: NDArray[np.int32], width: int) -> Floats:
                         ap, aq, ar = ap + u * x, aq + u * y, ar + u * z
                         bp, bq, br = bp + v * x, bq + v * y, br + v * z
                         cp, cq, cr = cp + w * x, cq + w * y, cr + w * z
-                    for cell, total in enumerate((ap, aq, ar, bp, bq, br, cp, cq, cr)):
-                        sums[i + cell // 3, j + cell % 3] += total
+                    for cell, part in enumerate((ap, aq, ar, bp, bq, br, cp, cq, cr)):
+                        sums[i + cell // 3, j + cell % 3] += part
         for i in range(rank):
             for j in range(i + 1):
                 grams[fit, i, j] = grams[fit, j, i] = sums[i, j]
@@ -85,10 +87,10 @@ def _grams(stack: Floats, starts: NDArray[np.int32], width: int) -> Floats:
 
 
 @njit(inline="always")
-def _add_product(total: Any, gram: Floats, row: int, rank: int, tile: Floats) -> Any:
+def _add_product(lanes: Any, gram: Floats, row: int, rank: int, tile: Floats) -> Any:
     for other in range(rank):
-        total = total + gram[row, other] * load(tile, other, 0)
-    return total
+        lanes = lanes + gram[row, other] * load(tile, other, 0)
+    return lanes
 
 
 @njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
@@ -117,15 +119,15 @@ def _improve(
             for c in range(rank):
                 store(x, c, 0, load(stack, first + c, column))
                 store(slope, c, 0, 0 - load(targets, first + c, column))
-            pull = 0 * load(x, 0, 0)
+            pull = full(0)
             for c in range(rank):
                 at_zero = load(slope, c, 0)
                 gradient = _add_product(at_zero, gram, c, rank, x)
                 pull = pull + smaller(load(x, c, 0), gradient * inverse[c]) * gradient
-                sums[fit, 1] += dot(load(x, c, 0), gradient + at_zero)
+                sums[fit, 1] += total(load(x, c, 0) * (gradient + at_zero))
                 # `pg` keeps the gradient at x, and `cd` the gradient at zero.
                 store(slope, c, 0, (gradient if by_gradient else at_zero) + push[fit] * gradient)
-            sums[fit, 0] += dot(pull, 1)
+            sums[fit, 0] += total(pull)
             if by_gradient:
                 _gradient_steps(x, slope, step, change, gram, inverse, rank, len(orders))
             else:
@@ -151,17 +153,16 @@ def _gradient_steps(
     sweeps: int,
 ) -> None:
     """Try the last step's curvature as the step size, and stop short where that overshoots."""
-    zero = 0 * load(x, 0, 0)
-    size = zero + 1
+    size = full(1)
     for _ in range(sweeps):
-        descent = length = curvature = zero
+        descent = length = curvature = full(0)
         for c in range(rank):
             move = 0 - smaller(load(x, c, 0), size * inverse[c] * load(gradient, c, 0))
             store(step, c, 0, move)
             descent = descent - move * load(gradient, c, 0)
             length = length + move * move * gram[c, c]
         for c in range(rank):
-            store(change, c, 0, _add_product(zero, gram, c, rank, step))
+            store(change, c, 0, _add_product(full(0), gram, c, rank, step))
             curvature = curvature + load(change, c, 0) * load(step, c, 0)
         curvature = larger(curvature, 1e-30)
         share = smaller(descent / curvature, 1)

@@ -1,6 +1,7 @@
 // One half step of ANLS for a stack of fits: `improve` in ../nmf.py. A block works on one fit, and
 // each of its THREADS threads owns SPAN neighbouring columns, which it keeps in shared memory.
-// Macros: WIDTH, THREADS, SPAN, MOST_SWEEPS, NEGLIGIBLE, and BY_GRADIENT for `pg` in place of `cd`.
+// It takes STRIP components at a time. The other macros are WIDTH, MOST_SWEEPS and NEGLIGIBLE, as
+// in the contract, and BY_GRADIENT, for `pg` in place of `cd`.
 
 #define UNROLLED _Pragma("unroll")
 #define EACH_COLUMN UNROLLED for (int s = 0; s < SPAN; s++)

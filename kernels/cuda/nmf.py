@@ -21,7 +21,7 @@ def _solver(solver: Solver, width: int) -> tuple[Program, int, int]:
     """The program, its threads a block, and the columns that a block takes."""
     columns = 128 if width <= 64 else 64 if width <= 128 else 32  # to fit in 48 KB
     span = 2 if solver == "cd" and columns > 32 else 1
-    macros = {"WIDTH": width, "THREADS": columns // span, "SPAN": span, "STRIP": 8}
+    macros = {"WIDTH": width, "THREADS": columns // span, "SPAN": span, "STRIP": 8 // span}
     macros |= {"MOST_SWEEPS": MOST_SWEEPS, "BY_GRADIENT": int(solver == "pg")}
     flags = (*(f"{name}={value}" for name, value in macros.items()), f"NEGLIGIBLE={NEGLIGIBLE}")
     return Program("nmf.cu", flags), columns // span, columns

@@ -1,0 +1,85 @@
+"""How far the restarts of one rank agree (Brunet et al. 2004)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.metagenes.anls import Floats
+from coexa.engine.metagenes.request import Scale
+from coexa.engine.metagenes.sweep import Restarts
+
+# Errors closer than this belong to the same optimum, and which is lower is a matter of rounding.
+_SAME_ERROR = 1e-5
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """`labels` is restarts x samples: each sample's most active component.
+
+    `h` is that of the first restart with the least error, and `stability` is of its components.
+    """
+
+    measures: dict[str, float]
+    labels: NDArray[np.uint8]
+    clusters: NDArray[np.intp]
+    h: Floats
+    stability: Floats
+
+
+def agreement(restarts: Restarts, scale: Scale) -> Agreement:
+    from scipy.cluster.hierarchy import cophenet, fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    errors = np.array([fit.error for fit in restarts.fits])
+    best = int(np.argmax(errors <= errors.min() + _SAME_ERROR))
+    lengths = restarts.lengths if scale == "unit" else restarts.lengths > 0
+    activity = restarts.h * lengths[:, :, None]
+    labels = activity.argmax(axis=1).astype(np.uint8)
+    consensus = consensus_matrix(labels)
+    distances = 1 - squareform(consensus, checks=False)
+    tree = linkage(distances, "average")
+    stability = _stability(activity, best)
+    measures = {
+        "best_error": errors.min(),
+        "cophenetic": _correlation(distances, cophenet(tree)),
+        "dispersion": 1 - 4 * (consensus.mean() - np.vdot(consensus, consensus) / consensus.size),
+        "stability": stability.mean(),
+        "median_error": np.median(errors),
+        "unconverged": sum(not fit.converged for fit in restarts.fits),
+    }
+    clusters = pd.factorize(fcluster(tree, len(stability), "maxclust"))[0] + 1
+    measures = {name: float(value) for name, value in measures.items()}
+    return Agreement(measures, labels, clusters, restarts.h[best].copy(), stability)
+
+
+def consensus_matrix(labels: NDArray[np.uint8]) -> NDArray[np.float64]:
+    """The share of restarts in which two samples have the same most active component."""
+    together = np.zeros((labels.shape[1],) * 2, np.min_scalar_type(len(labels)))
+    for own in labels:
+        together += (own[:, None] == own).view(np.uint8)
+    return together / len(labels)
+
+
+def unit_rows(values: Floats) -> Floats:
+    """Centred and of length 1, so that products are correlations. A constant row is all 0."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    lengths = np.linalg.norm(centred, axis=-1, keepdims=True)
+    return np.asarray(centred / np.where(lengths > 0, lengths, 1))
+
+
+def _stability(activity: Floats, best: int) -> Floats:
+    """Each best component's mean correlation with its one-to-one match in the other restarts."""
+    from scipy.optimize import linear_sum_assignment
+
+    if len(activity) == 1:
+        return np.full(activity.shape[1], np.nan)
+    unit = unit_rows(activity)
+    others = np.delete(unit[best] @ unit.transpose(0, 2, 1), best, axis=0)
+    matched = [pairs[linear_sum_assignment(pairs, maximize=True)] for pairs in others]
+    return np.asarray(np.minimum(np.mean(matched, axis=0, dtype=float), 1))
+
+
+def _correlation(a: Floats, b: Floats) -> float:
+    return float(unit_rows(a) @ unit_rows(b)) if np.ptp(a) and np.ptp(b) else np.nan
