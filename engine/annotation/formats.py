@@ -57,6 +57,7 @@ def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
     found = found.reindex(columns=_COLUMNS).astype("string").fillna("").reset_index(drop=True)
     found["namespace"] = found["namespace"].str.upper().map(_NAMESPACES).fillna("")
     found["evidence"] = found["evidence"].str.upper()
+    found["term"] = found["term"].str.replace("[\\s\N{NO-BREAK SPACE}]+", " ", regex=True)
     return found[(found["gene"] != "") & (found["term"] != "")]
 
 
@@ -132,7 +133,7 @@ def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.Da
     del unclaimed[gene]
     found = pd.DataFrame({"gene": table[gene]})
     for field, words in (("evidence", EVIDENCE_CODES), ("namespace", _NAMESPACES)):
-        for at in claim(rf"(?i)^(?:{'|'.join(words)})$") if go_columns else ():
+        for at in claim(rf"(?i)^(?:{'|'.join(words)})$") if table.shape[1] > 2 else ():
             found[field] = table[at]
     for at, cells in unclaimed.items():
         if len(cells) <= _MOST_QUALIFIERS and (go_columns or "qualifier" in titles[at].lower()):
@@ -167,6 +168,7 @@ def _go_ids(cells: "pd.Series[str]") -> "pd.Series[str]":
 def _lists(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     """One list is named after its file; several, side by side, by their titles."""
     if table.shape[1] == 1:
+        log.info(f"{path} has no column of terms, so it is read as one list of genes")
         return pd.DataFrame({"gene": table.iloc[:, 0], "term": path.name.split(".")[0]})
     return pd.concat(
         pd.DataFrame({"gene": cells.iloc[1:], "term": cells.iloc[0]}) for _, cells in table.items()

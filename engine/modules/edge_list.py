@@ -45,11 +45,15 @@ def read_edges(path: Path) -> Edges:
     top = top_rows(path, text)
     table = without_row_numbers(long_table(path, text, top))
     del text
+    header = _header_row(table)
+    if header is not None:
+        titled = table.iloc[header + 1 :].set_axis(table.iloc[header].tolist(), axis=1)
+        return edges_of(titled, str(path), "line")
     if ".sif" in path.suffixes or _is_sif(table):
         ends = pd.concat([table[[0, at]].set_axis([0, 1], axis=1) for at in table.columns[2:]])
         return _edges(str(path), ends[ends[1] != ""], "line", None)
-    if _has_header(table):
-        return edges_of(table.iloc[1:].set_axis(table.iloc[0].tolist(), axis=1), str(path), "line")
+    if len(table) > 1 and not table.iloc[1:, :2].isin(table.iloc[0, :2].tolist()).any(axis=None):
+        table = table.iloc[1:]  # a header; or an edge that stands alone, and so in no module
     has_scores = 2 in table and table[2].head(1000).str.fullmatch(_NUMBER).mean() > 0.5
     return _edges(str(path), table.iloc[:, :2], "line", table[2] if has_scores else None)
 
@@ -57,29 +61,37 @@ def read_edges(path: Path) -> Edges:
 def edges_of(table: pd.DataFrame, source: str = "the edge list", unit: str = "row") -> Edges:
     """The ends are the columns titled like source and target, or else the first two."""
     titles = [str(title) for title in table.columns]
-    ends = [at for at, title in enumerate(titles) if _END_TITLE.fullmatch(title)]
-    scores = [at for at, title in enumerate(titles) if _SCORE_TITLE.fullmatch(title) and at > 1]
-    pair = table.iloc[:, ends[:2]] if len(ends) > 1 else table.iloc[:, :2]
-    return _edges(source, pair, unit, table.iloc[:, scores[-1]] if scores else None)
+    ends, scores = _titled(titles, _END_TITLE), _titled(titles, _SCORE_TITLE)
+    ends = ends if len(ends) > 1 else [at for at in range(len(titles)) if at not in scores]
+    return _edges(
+        source, table.iloc[:, ends[:2]], unit, table.iloc[:, scores[-1]] if scores else None
+    )
+
+
+def _titled(titles: list[str], pattern: re.Pattern[str]) -> list[int]:
+    return [at for at, title in enumerate(titles) if pattern.fullmatch(title)]
+
+
+def _header_row(table: pd.DataFrame) -> int | None:
+    """A row of familiar titles that occur nowhere below: gene1 may also be a gene."""
+    for at in range(min(3, len(table))):
+        titles = table.iloc[at].tolist()
+        ends, scores = _titled(titles, _END_TITLE), _titled(titles, _SCORE_TITLE)
+        below = table.iloc[at + 1 :, ends[:2] + scores]
+        if (len(ends) > 1 or (scores and len(titles) > 2)) and not below.isin(titles).any(
+            axis=None
+        ):
+            return at
+    return None
 
 
 def _is_sif(table: pd.DataFrame) -> bool:
     """Cytoscape's layout has the kind of interaction between the two genes."""
-    if 2 not in table or sum(bool(_END_TITLE.fullmatch(title)) for title in table.iloc[0]) > 1:
+    if 2 not in table:
         return False
     top = table.head(10_000)
     is_kind = not top[1].isin(top[0]).any() and top[1].nunique() < 20
     return is_kind and bool(top[2].isin(top[0]).any())
-
-
-def _has_header(table: pd.DataFrame) -> bool:
-    """An edge mistaken for a header would have stood alone, and so in no module."""
-    if table.shape[1] < 2 or len(table) < 2:
-        return False
-    titles, body = table.iloc[0], table.iloc[1:]
-    if 2 in table and _SCORE_TITLE.fullmatch(titles[2]):
-        return True
-    return not body[[0, 1]].isin(titles[[0, 1]].tolist()).any(axis=None)
 
 
 def _edges(source: str, ends: pd.DataFrame, unit: str, scores: "pd.Series[str] | None") -> Edges:

@@ -103,14 +103,14 @@ def validate(
 
 def _independent(found: Modules, other: Study, only: Sequence[str] | None) -> list[Experiment]:
     used = builders(found.network) if found.network else []
-    # The same values under another name, or in another study, are no test either.
-    used_values = {experiment.values_key for experiment in used}
+    # The same samples under other names, as in a GEO SuperSeries, are no test either.
+    used_samples = set().union(*(_sample_digests(found.study, e) for e in used))
     offered = other.experiments if only is None else other.experiments_named(only)
-    circular = [e.name for e in offered if e.values_key in used_values]
+    circular = [e.name for e in offered if _sample_digests(other, e) & used_samples]
     if circular and only is not None:
         raise CoexaError(f"{some_of(circular)} built the network, and so cannot test its modules")
-    if circular and other is not found.study:
-        log.info(f"Left out, as they built the network: {some_of(circular)}")
+    if repeated := [name for name in circular if name not in {e.name for e in used}]:
+        log.info(f"Left out, as their samples built the network: {some_of(repeated)}")
     if small := [e.name for e in offered if len(e.samples) < _FEWEST_SAMPLES]:
         log.info(f"Left out, with fewer than {_FEWEST_SAMPLES} samples: {some_of(small)}")
     experiments = [e for e in offered if e.name not in (*circular, *small)]
@@ -120,6 +120,11 @@ def _independent(found: Modules, other: Study, only: Sequence[str] | None) -> li
             "study with --against, or hold some back with `coexa network --only E1,E2,...`"
         )
     return experiments
+
+
+def _sample_digests(study: Study, experiment: Experiment) -> set[str]:
+    by_name = study.genes[experiment.rows()].argsort()
+    return {key_of(sample) for sample in experiment.values_as_read()[by_name].T if sample.any()}
 
 
 def _groups(experiments: Sequence[Experiment], by: Sequence[str]) -> pd.DataFrame:

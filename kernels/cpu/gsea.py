@@ -8,6 +8,7 @@ from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, random_below
 
 # A null score this close to the real one is a tie: the null is in float32.
 _TIE = 1e-5
+_ROUNDING = 1e-14
 # No ES can be this. The walk is compiled on the promise that there is no NaN.
 NO_WEIGHT = 2.0
 
@@ -34,7 +35,7 @@ def enrichment_scores(
             before = gathered / total - missed
             gathered += weights[places[member]]
             for running in (before, gathered / total - missed):
-                if abs(running) > abs(scores[at]):
+                if abs(running) > abs(scores[at]) + _ROUNDING:
                     scores[at], peaks[at] = running, member
     return scores, peaks
 
@@ -80,7 +81,8 @@ def random_scores(
                 gathered[lane] += weight
                 low[lane], high[lane] = min(low[lane], before), max(high[lane], before + weight)
         for lane in range(lanes):
-            peak = high[lane] if high[lane] >= -low[lane] else low[lane]
+            # The fall before the first member can equal the rise after the last: the first wins.
+            peak = high[lane] if high[lane] + low[lane] > _TIE * total[lane] else low[lane]
             scores[at, lane] = peak / total[lane] if total[lane] > 0 else NO_WEIGHT
     return scores
 
