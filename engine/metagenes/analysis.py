@@ -15,7 +15,7 @@ from coexa.engine.metagenes.consensus import Agreement, agreement
 from coexa.engine.metagenes.description import describe
 from coexa.engine.metagenes.preparation import Prepared
 from coexa.engine.metagenes.preparation import prepare as prepare_matrix
-from coexa.engine.metagenes.rank_choice import Choice, choose_rank, has_structure
+from coexa.engine.metagenes.rank_choice import LEAST_STRUCTURE, Choice, choose_rank, has_structure
 from coexa.engine.metagenes.request import (
     Correction,
     Negatives,
@@ -167,9 +167,9 @@ def _analysed(
     structured = ranks == [1] or has_structure(errors, control_errors)
     if not structured:
         notes.warning(
-            "No structure was found: beyond one overall pattern, these ranks predict held-out "
-            "values no better than they do with each gene's values shuffled. Treat the metagenes "
-            "as noise"
+            "No structure was found: beyond one overall pattern, no rank predicts even "
+            f"{LEAST_STRUCTURE:.0%} more of the held-out variation than it does with each gene's "
+            "values shuffled. Treat the metagenes as noise"
         )
     if options.rank or len(ranks) == 1:
         choice = Choice(options.rank or ranks[0], "as asked")
@@ -232,4 +232,7 @@ def _warn_of_doubtful(summary: pd.DataFrame, notes: Notes) -> None:
         pairs = carried["metagene"] + " (" + carried["top_sample"] + ")"
         notes.warning(f"One sample, perhaps an outlier, carries {some_of(pairs)}")
     if (empty := summary[summary["top_sample_share"].isna()]).size:
-        notes.warning(f"Nothing was left for {some_of(empty['metagene'])} to fit: lower the rank")
+        notes.warning(
+            f"{some_of(empty['metagene'])} found nothing to fit: lower the rank or, if most values "
+            "are negative, centre them with another --prepare"
+        )

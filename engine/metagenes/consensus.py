@@ -82,4 +82,4 @@ def _stability(activity: Floats, best: int) -> Floats:
 
 
 def _correlation(a: Floats, b: Floats) -> float:
-    return float(unit_rows(a) @ unit_rows(b)) if np.ptp(a) and np.ptp(b) else np.nan
+    return min(float(unit_rows(a) @ unit_rows(b)), 1.0) if np.ptp(a) and np.ptp(b) else np.nan

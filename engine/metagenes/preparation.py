@@ -81,7 +81,7 @@ def prepare(
     before = _batch_effects(values[checked], batches)
     values = _corrected(values, batches, covariates, recipe.correction, notes)
     after = _batch_effects(values[checked], batches)
-    check = before.join(after, lsuffix="_before", rsuffix="_after")
+    check = before.add_suffix("_before").join(after.add_suffix("_after"))
     check.insert(0, "gene", study.genes[genes[checked]])
 
     levels = row_means(values)

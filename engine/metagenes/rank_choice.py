@@ -7,8 +7,10 @@ import numpy as np
 
 # Gains are shares of the held-out squared error that rank 1, one overall pattern, leaves.
 _WORTHWHILE = 0.01
-_MINOR = 0.03
+_MINOR = 0.05
+LEAST_STRUCTURE = 0.03
 _CLEAR_STEP = 3
+# Relative errors below this are the fits' own tolerance, and say nothing of the rank.
 _ROUNDING = 2e-3
 
 
@@ -19,7 +21,7 @@ class Choice(NamedTuple):
 
 def has_structure(errors: Mapping[int, float], shuffled: Mapping[int, float]) -> bool:
     """Whether some rank gains more on rank 1 than it does with each gene's values shuffled."""
-    return min(_left(errors).values()) < min(_left(shuffled).values()) - _WORTHWHILE
+    return min(_left(errors).values()) < min(_left(shuffled).values()) - LEAST_STRUCTURE
 
 
 def choose_rank(ranks: Sequence[int], errors: Mapping[int, float]) -> Choice:
@@ -30,24 +32,24 @@ def choose_rank(ranks: Sequence[int], errors: Mapping[int, float]) -> Choice:
     left = _left(errors)
     tried = sorted({1, *ranks})
     gains = -np.diff([left[rank] for rank in tried]) / np.diff(tried)
-    steps = [
-        (least / max(most, 1e-9), rank, least, most)
-        for at, rank in enumerate(tried[1:-1], 1)
-        for least, most in [(gains[:at].min(), max(gains[at:].max(), 0))]
-        if least > max(_CLEAR_STEP * most, _WORTHWHILE / 2) and most < _MINOR
-    ]
+    steps = []
+    for at, rank in enumerate(tried[1:-1], 1):
+        least, most = gains[:at].min(), max(gains[at:].max(), 1e-9)
+        if least > max(_CLEAR_STEP * most, _WORTHWHILE / 2) and most < _MINOR:
+            steps.append((least / most, rank, least, most))
     if steps:
         _, rank, least, most = max(steps)
-        return Choice(
-            rank,
-            f"each metagene up to it predicts at least {least:.1%} more of the held-out "
-            f"variation, and no later one more than {most:.1%}",
+        reason = (
+            f"metagenes up to it each predict {least:.1%} or more of the held-out variation, and "
+            f"later ones at most {most:.1%}"
         )
-    rank = min(ranks, key=lambda rank: left[rank] + _WORTHWHILE * rank)
-    reason = f"it predicts {1 - left[rank]:.0%} of the held-out variation, and "
-    if rank == ranks[-1]:
-        return Choice(rank, reason + "is the highest rank tried: a higher one may be better")
-    reason += f"further metagenes add under {_WORTHWHILE:.0%} each"
+    else:
+        rank = min(ranks, key=lambda rank: left[rank] + _WORTHWHILE * rank)
+        reason = f"it predicts {1 - left[rank]:.0%} of the held-out variation, and " + (
+            f"further metagenes add under {_WORTHWHILE:.0%} each"
+            if rank < ranks[-1]
+            else "is the highest rank tried: a higher one may be better"
+        )
     lowest = rank == ranks[0] > 2
     return Choice(rank, reason + (". It is the lowest rank tried: fewer may do" if lowest else ""))
 

@@ -1,0 +1,96 @@
+"""Metagenes: the solvers against scikit-learn, the paper's sweep, and the choice of rank.
+
+The paper's sweep and the twelve planted ranks need a GPU or many cores, and are left out without.
+"""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import coexa
+from bench.measure import COEXA, ROOT, Timing, gpu_name, report, run, timed
+from bench.workloads import as_frames, nmf_matrix
+from coexa.engine.compute import Compute, cores
+from coexa.engine.metagenes.anls import Stopping
+from coexa.engine.metagenes.sweep import Sweep
+from coexa.engine.store.records import MemoryRecords
+
+SOLVERS = ("cd", "pg")
+SIZES = ((1500, 200), (3000, 300), (5000, 500), (7000, 783))
+
+
+def main(out: Path, quick: bool) -> None:
+    matrix = nmf_matrix(300, 60, 4) if quick else nmf_matrix()
+    timings = [t for rank in ([4] if quick else [15, 45]) for t in against_peer(matrix, rank)]
+    with tempfile.TemporaryDirectory() as scratch:
+        if quick:
+            timings.append(planted_ranks([(300, 60, 4)]))
+        elif gpu_name() or cores() >= 16:
+            timings += papers_sweep(matrix, Path(scratch, "paper"))
+            ranks = np.linspace(4, 25, 12).round().astype(int).tolist()
+            timings.append(planted_ranks([(*SIZES[at % 4], k) for at, k in enumerate(ranks)]))
+        real = sorted(ROOT.parent.glob("shared/data/ath-rnaseq-a/GSE*"))
+        if real and not quick:
+            coexa.import_study(real, study := Path(scratch, "real"))
+            timings.append(command("ath-rnaseq-a, no flags", study))
+    report(out, "metagenes", timings)
+
+
+def median_errors(matrix, ranks, restarts, solver, device):
+    """From the array in host memory to every fit's H in host memory."""
+    compute = Compute.choose(device)
+    sweep = Sweep(matrix.astype(np.float32), MemoryRecords(), compute, solver, 0, Stopping())
+    fits = sweep.fit("Fitting", ranks, restarts)
+    return {rank: np.median([fit.error for fit in fits[rank]]) for rank in ranks}
+
+
+def against_peer(matrix, rank):
+    from sklearn.decomposition import NMF
+
+    case, restarts, timings = f"a restart at k = {rank}, CPU", max(16, 2 * cores()), []
+    for solver in SOLVERS:
+        median_errors(matrix[:64, :64], [rank], 1, solver, "cpu")
+        errors, seconds = timed(lambda s=solver: median_errors(matrix, [rank], restarts, s, "cpu"))
+        note = f"median error {errors[rank]:.6f}"
+        timings.append(Timing(case, f"coexa {solver}", seconds / restarts, note=note))
+    models = [NMF(rank, init="random", solver="cd", random_state=seed) for seed in range(3)]
+    with warnings.catch_warnings(action="ignore"):  # that it hit its step limit
+        errors, seconds = timed(lambda: [model.fit(matrix).reconstruction_err_ for model in models])
+    note = f"median error {np.median(errors) / np.linalg.norm(matrix):.6f}"
+    return [*timings, Timing(case, "scikit-learn", seconds / len(models), note=note)]
+
+
+def papers_sweep(matrix, study):
+    case, timings = "k = 5..45, 50 restarts", []
+    for solver in SOLVERS:
+        if gpu_name():  # to compile the kernels and fill the memory pool
+            median_errors(matrix, range(5, 46), 50, solver, "auto")
+        errors, seconds = timed(lambda s=solver: median_errors(matrix, range(5, 46), 50, s, "auto"))
+        note = f"median error {errors[15]:.6f} at k = 15, {errors[45]:.6f} at 45"
+        timings.append(Timing(case, f"coexa {solver}, warm", seconds, note=note))
+    coexa.import_study(as_frames([matrix]), study, values="log")
+    return [*timings, command(case, study, "--prepare=none", "--ranks=5:45", "--restarts=50")]
+
+
+def command(case, study, *flags):
+    finished = run(*COEXA, "metagenes", study, *flags)
+    note = f"rank {coexa.Metagenes.load(coexa.Study(study)).rank}"
+    return Timing(case, "coexa metagenes", finished.seconds, finished.peak_mb, note)
+
+
+def planted_ranks(shapes):
+    def analysed(matrix):
+        study = coexa.import_study(as_frames([matrix]), values="log")
+        return coexa.metagenes(study, prepare="none", restarts=2)
+
+    matrices = [nmf_matrix(*shape, seed=5000 + at) for at, shape in enumerate(shapes)]
+    chosen, seconds = timed(lambda: [analysed(matrix).rank for matrix in matrices])
+    misses = np.abs(np.subtract(chosen, [rank for _, _, rank in shapes]))
+    shuffled = analysed(np.random.default_rng(0).permuted(matrices[0], axis=1))
+    note = (
+        f"{np.sum(misses == 0)} of {len(shapes)} exact, {np.sum(misses <= 1)} within 1; shuffled "
+        f"values have {'some' if shuffled.facts['has_structure'] else 'no'} structure"
+    )
+    return Timing("planted ranks", "coexa --rank auto", seconds / len(shapes), note=note)
