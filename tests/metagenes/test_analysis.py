@@ -109,9 +109,10 @@ def test_series_and_network_follow_the_papers_equations(found):
 def test_held_out_error_equals_a_plain_bi_cross_validation(monkeypatch):
     from sklearn.decomposition import NMF
 
-    values, rng = nmf_matrix(150, 45, 2), np.random.default_rng([0, 0])
+    # Factors with many zeros are unique, so two solvers can be compared.
+    values, rng = prepared(study_of(planted())).matrix.astype(float), np.random.default_rng([0, 0])
     genes, samples = (rng.permutation(size) % 3 == 0 for size in values.shape)
-    model = NMF(2, tol=1e-9, max_iter=5000)
+    model = NMF(3, tol=1e-9, max_iter=5000)
     w, h = model.fit_transform(values[~genes][:, ~samples]), model.components_
     new_w = np.array([nnls(h.T, row)[0] for row in values[genes][:, ~samples]])
     new_h = np.array([nnls(w, column)[0] for column in values[~genes][:, samples].T])
@@ -119,7 +120,7 @@ def test_held_out_error_equals_a_plain_bi_cross_validation(monkeypatch):
     expected = np.linalg.norm(unseen - new_w @ new_h.T) / np.linalg.norm(unseen)
     fits = sweep.Sweep(values, MemoryRecords(), Compute.choose("cpu"), "cd", 0, anls.Stopping())
     monkeypatch.setattr(sweep, "rough", lambda _: anls.Stopping(1e-6))
-    assert_allclose(fits.held_out("", [2], 1)[2], expected, rtol=1e-4)
+    assert_allclose(fits.held_out("", [3], 1)[3], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("rank", [4, 9])
