@@ -1,10 +1,21 @@
 """The `coexa` command."""
 
+import gc
 from typing import Annotated
 
 import typer
 
-from coexa.cli import enrichment, importing, metagenes, modules, network, setup, terminal
+from coexa.cli import (
+    enrichment,
+    evaluation,
+    importing,
+    metagenes,
+    modules,
+    network,
+    report,
+    setup,
+    terminal,
+)
 
 app = typer.Typer(
     help="Co-expression networks, modules and metagenes from many expression experiments.",
@@ -13,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for area in (importing, network, modules, metagenes, enrichment, setup):
+for area in (report, importing, network, modules, metagenes, enrichment, evaluation, setup):
     app.add_typer(area.commands)
 
 
@@ -37,4 +48,9 @@ def _before_any_command(
 
 
 def main() -> None:
-    app(prog_name="coexa")
+    # Most objects here belong to libraries and live to the end: do not search them for garbage.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="coexa")
+    finally:
+        gc.freeze()

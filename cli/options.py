@@ -5,13 +5,24 @@ from typing import Annotated, Literal
 
 import typer
 
+from coexa.kernels import devices
+
 _HARDWARE = "Hardware"
+
+
+def _wake(device: str) -> str:
+    if device != "cpu":
+        devices.wake_gpu()
+    return device
+
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Device = Annotated[
     Literal["auto", "cpu", "gpu"],
-    typer.Option(help="auto takes a GPU if there is one.", rich_help_panel=_HARDWARE),
+    typer.Option(
+        help="auto takes a GPU if there is one.", callback=_wake, rich_help_panel=_HARDWARE
+    ),
 ]
 Memory = Annotated[
     str | None,

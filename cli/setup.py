@@ -1,5 +1,37 @@
-"""Commands."""
+"""`coexa demo` and `coexa doctor`."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+import coexa
+from coexa.cli import network, options
+
 commands = typer.Typer()
+
+
+@commands.command()
+def demo(
+    out: Annotated[Path, typer.Option(metavar="STUDY", help="The folder to make.")] = Path(
+        "coexa-demo"
+    ),
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Analyse a simulated example, and compare with what was planted in it."""
+    result = coexa.demo(out, seed=seed, device=device)
+    network.show_network(result.network, out)
+    print(result.recovery.to_string(index=False))
+
+
+@commands.command()
+def doctor() -> None:
+    """Show what hardware was found, and how to mend what is missing."""
+    from coexa.engine.doctor import examine
+
+    is_faulty = False
+    for finding in examine():
+        print(f"{finding.subject + ':':<13}{finding.text}")
+        is_faulty |= finding.is_fault
+    raise typer.Exit(int(is_faulty))

@@ -20,7 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Threads only feed a GPU; more of them than this queue for the GIL.
-_GPU_FEEDERS = 8
+_GPU_FEEDERS = 4
 
 
 @dataclass(frozen=True)

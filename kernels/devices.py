@@ -1,6 +1,9 @@
 """Finding the hardware, and the kernels that suit it."""
 
+import ctypes
 import importlib.util
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -22,6 +25,19 @@ class Gpu:
 def has_nvidia_driver() -> bool:
     # /dev/dxg is how WSL passes a GPU through.
     return any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
+
+
+def wake_gpu() -> None:
+    """Have the driver start up, which takes up to a second, while Python imports libraries."""
+
+    def wake() -> None:
+        with suppress(OSError):  # `find_gpu` reports what is wrong
+            driver, device, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_void_p()
+            if not driver.cuInit(0) and not driver.cuDeviceGet(ctypes.byref(device), 0):
+                driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+
+    if has_nvidia_driver() and importlib.util.find_spec("cupy"):
+        threading.Thread(target=wake).start()
 
 
 def find_gpu() -> Gpu:

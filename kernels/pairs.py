@@ -8,7 +8,7 @@ is too small for a test. A pair is also untested if a gene is constant on the sh
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ TALLY_BINS = 128
 SCORE_BINS = 100
 
 Floats = NDArray[np.float64]
+Placed = Any  # a float64 matrix on the device
 Counts = NDArray[np.int64]
 Pairs = NDArray[np.int32]  # (count, 2): two genes of a panel, or for a tile two bands, in order
 
@@ -85,8 +86,12 @@ class Panel(Protocol):
     # The share of the tiles worth sweeping twice, for fewer listed pairs to handle on the host.
     PILOT_SHARE: ClassVar[float]
 
-    def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
-        """`rows[k, g]` is gene g's row in `values[k]`, or -1. Values are NaN where missing."""
+    @staticmethod
+    def place(values: Floats) -> Placed:
+        """Copy an experiment's genes x samples values, NaN where missing, to the device."""
+
+    def __init__(self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool) -> None:
+        """`rows[k, g]` is gene g's row in `values[k]`, or -1. Without gaps, no such row has NaN."""
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
         """Sweep a panel of one experiment."""

@@ -14,7 +14,7 @@ from coexa.engine.importing.importer import StudyLike, as_study
 from coexa.engine.network import entropy
 from coexa.engine.network.request import Built, Options, Request
 from coexa.engine.network.result import STAGE, Network
-from coexa.engine.network.sources import Filter, Source, choose_experiments
+from coexa.engine.network.sources import Filter, calibrated, choose_experiments
 from coexa.engine.network.sweeper import sweeping
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import result_folder
@@ -73,9 +73,8 @@ def network(
         result = Network(study, name, f"networks/{digest}")
         if not study.records.has(result.key):
             with sweeping(compute) as sweeper:
-                sources = [Source(experiment, filter) for experiment in experiments]
-                calibrated = compute.map("Calibrating", lambda s: s.calibrated(sweeper), sources)
-                request = Request(study, calibrated, options, sweeper, f"tiles/{digest}")
+                sources = calibrated(experiments, filter, sweeper)
+                request = Request(study, sources, options, sweeper, f"tiles/{digest}")
                 _save(entropy.build(request), request, result.key)
             study.records.remove(request.folder)
         if not study.is_current(folder, STAGE, result.key):
@@ -94,7 +93,7 @@ def _save(built: Built, request: Request, key: str) -> None:
     linked = np.zeros(len(request.study.genes), bool)
     linked[first] = linked[second] = True
     total_weight = sum(built.weights.values())
-    weights = [built.weights.get(e.name) for e in request.experiments]
+    weights = [built.weights.get(e.name) for e in request.sources]
     facts: dict[str, Any] = {
         "edges": len(order),
         "nodes": int(np.count_nonzero(linked)),
@@ -105,11 +104,11 @@ def _save(built: Built, request: Request, key: str) -> None:
         "thresholds": built.thresholds,
         "scores": built.distribution,
         "experiments": {
-            "experiment": [e.name for e in request.experiments],
-            "samples": [e.source.samples for e in request.experiments],
-            "genes": [int(np.count_nonzero(e.kept)) for e in request.experiments],
-            "tested_pairs": [e.calibration.tested for e in request.experiments],
-            "significant_pairs": [e.calibration.significant for e in request.experiments],
+            "experiment": [e.name for e in request.sources],
+            "samples": [e.samples for e in request.sources],
+            "genes": [int(np.count_nonzero(e.kept)) for e in request.sources],
+            "tested_pairs": [e.calibration.tested for e in request.sources],
+            "significant_pairs": [e.calibration.significant for e in request.sources],
             "weight": weights,
             "weight_share": [weight and weight / total_weight for weight in weights],
         },

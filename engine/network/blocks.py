@@ -9,41 +9,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
-from coexa.engine.network.sources import Calibrated
+from coexa.engine.network.sources import BYTES_PER_VALUE, Source
 from coexa.engine.network.sweeper import Sweeper, triangle
-from coexa.kernels.pairs import TILE, Floats, Pairs, Panel, bands_for
-
-_BYTES_PER_VALUE = 8 + 8 + 4  # as read, in the panel, and standardised
+from coexa.kernels.pairs import TILE, Pairs, Panel, Placed, bands_for
 
 
 @dataclass(frozen=True)
 class Layout:
     """The genes that enough experiments hold, in the order of the sweep."""
 
-    experiments: Sequence[Calibrated]
+    sources: Sequence[Source]
     genes: NDArray[np.int32]  # positions in the study
     rows: NDArray[np.int32]  # experiments x genes: the row in that experiment, or -1
 
     @staticmethod
-    def of(experiments: Sequence[Calibrated], study_genes: int, min_held: int) -> "Layout":
-        rows = np.full((len(experiments), study_genes), -1, np.int32)
+    def of(sources: Sequence[Source], study_genes: int, min_held: int) -> "Layout":
+        rows = np.full((len(sources), study_genes), -1, np.int32)
         gaps = np.zeros(study_genes, np.int32)
         positions: dict[str, NDArray[np.int32]] = {}
-        for own, calibrated in zip(rows, experiments, strict=True):
-            experiment = calibrated.source.experiment
+        for own, source in zip(rows, sources, strict=True):
+            experiment = source.experiment
             if experiment.rows_key not in positions:
                 positions[experiment.rows_key] = experiment.rows()
-            at, kept = positions[experiment.rows_key], np.flatnonzero(calibrated.kept)
+            at, kept = positions[experiment.rows_key], np.flatnonzero(source.kept)
             own[at[kept]] = kept
-            gaps[at[calibrated.gappy]] += 1
+            gaps[at[source.gappy]] += 1
         genes = np.flatnonzero(np.count_nonzero(rows >= 0, axis=0) >= min_held)
         # Genes without gaps go together, so that more tiles take the cheaper way.
         genes = genes[np.argsort(gaps[genes], kind="stable")]
-        return Layout(experiments, genes.astype(np.int32), rows.take(genes, axis=1))
+        return Layout(sources, genes.astype(np.int32), rows.take(genes, axis=1))
 
     @cached_property
     def samples(self) -> int:
-        return sum(calibrated.source.samples for calibrated in self.experiments)
+        return sum(source.samples for source in self.sources)
 
 
 @dataclass(frozen=True)
@@ -84,25 +82,29 @@ class Blocks:
 
     def _load(self, members: NDArray[np.int32]) -> Panel:
         rows = self.layout.rows.take(members, axis=1)
+        sources = self.layout.sources
 
-        def read(k: int) -> Floats:
-            values, held = self.layout.experiments[k].source.values(), rows[k] >= 0
-            if 1.5 * len(members) >= len(values):
-                return values  # not worth a copy
-            wanted, rows[k, held] = rows[k, held], np.arange(np.count_nonzero(held))
-            return values.take(wanted, axis=0)
+        def place(k: int) -> Placed:
+            if sources[k].placed is not None:
+                return sources[k].placed
+            values, held = sources[k].values(), rows[k] >= 0
+            if 1.5 * len(members) < len(values):  # or it is not worth a copy
+                wanted, rows[k, held] = rows[k, held], np.arange(np.count_nonzero(held))
+                values = values.take(wanted, axis=0)
+            return self.sweeper.panel.place(values)
 
-        return self.sweeper.panel(list(self.sweeper.pool.map(read, range(len(rows)))), rows)
+        placed = list(self.sweeper.pool.map(place, range(len(sources))))
+        return self.sweeper.panel(placed, rows, any(source.gappy.any() for source in sources))
 
 
 def _block_size(genes: int, samples: int, memory: int) -> int:
     """Halving keeps it the same from run to run, as free memory varies, so that runs resume."""
-    fitting = memory // 2 // (samples * _BYTES_PER_VALUE)
+    fitting = memory // 2 // (samples * BYTES_PER_VALUE)
     bands = max(bands_for(genes), 1)
     if genes <= fitting:
         return bands * TILE
     if fitting < 2 * TILE:
-        needed = 4 * TILE * samples * _BYTES_PER_VALUE
+        needed = 4 * TILE * samples * BYTES_PER_VALUE
         raise CoexaError(
             f"{samples:,} samples need at least {needed / 1e6:,.1f} MB, and there are "
             f"{memory / 1e6:,.1f}: raise --memory or use fewer experiments"

@@ -27,6 +27,7 @@ from coexa.kernels.pairs import (
     Floats,
     Pairs,
     Panel,
+    Placed,
     Tally,
     bands_for,
 )
@@ -60,18 +61,19 @@ class _Census:
 
 
 def calibrate(
-    values: Floats, kept: NDArray[np.bool_], gappy: NDArray[np.bool_], sweeper: Sweeper
+    values: Placed, kept: NDArray[np.bool_], gappy: NDArray[np.bool_], sweeper: Sweeper
 ) -> Calibration:
-    """Test all pairs of the `kept` rows of `values`. `gappy` marks rows with missing values."""
+    """Test all pairs of the `kept` rows of `values`. `gappy` marks those of them with gaps."""
     genes, samples = int(np.count_nonzero(kept)), values.shape[1]
     if genes < 2:
         return Calibration(0, 0)
     shuffled = _shuffle(len(values))
     rows = shuffled[kept[shuffled]]
-    panel = sweeper.panel([values], rows[None])
+    with_gaps = int(np.count_nonzero(gappy))
+    panel = sweeper.panel([values], rows[None], with_gaps > 0)
     bottom, top = guess_bracket(panel, genes, samples, sweeper)
-    if 0 < np.count_nonzero(gappy[rows]) < 0.7 * genes:  # or too few tiles would be complete
-        panel = sweeper.panel([values], rows[None, np.argsort(gappy[rows], kind="stable")])
+    if 0 < with_gaps < 0.7 * genes:  # or too few tiles would be complete
+        panel = sweeper.panel([values], rows[None, np.argsort(gappy[rows], kind="stable")], True)
 
     ceiling, width = ALPHA, 1.1  # the cutoff is known not to exceed the ceiling
     while True:
@@ -113,7 +115,7 @@ def guess_bracket(panel: Panel, genes: int, samples: int, sweeper: Sweeper) -> t
     histogram = np.sum([tally.histogram for tally in tallies], axis=0)
     shared, edges = _bin_p_values(histogram, bracket)
 
-    log_p = np.linspace(np.log(least_p), np.log(ALPHA), 512)
+    log_p = np.linspace(np.log(least_p), np.log(ALPHA), 400)
     counts = np.full(len(log_p), float(sum(tally.above for tally in tallies)))
     # Counts grow nearly as a power of p, so logarithms interpolate well.
     log_counts = np.log1p(np.cumsum(histogram[shared], axis=1))

@@ -20,7 +20,7 @@ _THRESHOLDS = np.arange(SCORE_BINS + 1) / SCORE_BINS
 def build(request: Request, sign: int = 0) -> Built:
     """With a `sign` of 1 or -1, only significant correlations of that sign add to a score."""
     options = request.options
-    used = [e for e in request.experiments if e.calibration.significant]
+    used = [e for e in request.sources if e.calibration.significant]
     weights = {e.name: math.log(e.calibration.tested / e.calibration.significant) for e in used}
     _explain_weights(request, weights)
     min_held = options.min_held(len(used))
@@ -97,7 +97,7 @@ def _exceeding(histogram: Counts) -> Counts:
 
 
 def _explain_weights(request: Request, weights: dict[str, float]) -> None:
-    left_out = [e for e in request.experiments if e.name not in weights]
+    left_out = [e for e in request.sources if e.name not in weights]
     untested = [e.name for e in left_out if not e.calibration.tested]
     empty = [e.name for e in left_out if e.calibration.tested]
     if untested:

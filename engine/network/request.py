@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, require_choice
-from coexa.engine.network.sources import Calibrated, Filter
+from coexa.engine.network.sources import Filter, Source
 from coexa.engine.network.sweeper import Sweeper
 from coexa.engine.store.study import Study
 from coexa.kernels.pairs import Floats
@@ -52,7 +52,7 @@ class Request:
     """`folder` is where tasks may save their results; `notes` are (log level, text) for users."""
 
     study: Study
-    experiments: Sequence[Calibrated]
+    sources: Sequence[Source]
     options: Options
     sweeper: Sweeper
     folder: str

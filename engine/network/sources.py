@@ -15,67 +15,65 @@ from coexa.engine.network.sweeper import Sweeper
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import Study
-from coexa.kernels.pairs import Floats, Votes
+from coexa.kernels.pairs import Floats, Placed, Votes
 
 log = logging.getLogger(__name__)
 
 Filter = Literal["auto", "none"]
 
+BYTES_PER_VALUE = 8 + 8 + 4  # as read, in a panel, and standardised
 _CALIBRATION_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Source:
-    """An experiment as a network sees it."""
+    """A calibrated experiment.
+
+    `kept` marks its genes that pass the filter, and `gappy` those of them with gaps. `placed` has
+    its values, if they are still on the device.
+    """
 
     experiment: Experiment
-    filter: Filter
+    calibration: Calibration
+    kept: NDArray[np.bool_]
+    gappy: NDArray[np.bool_]
+    placed: Placed | None
+
+    @property
+    def name(self) -> str:
+        return self.experiment.name
 
     @property
     def samples(self) -> int:
         return len(self.experiment.samples)
 
-    @property
-    def key(self) -> list[str]:
-        return [self.experiment.values_key, self.filter]
-
     def values(self) -> Floats:
         return self.experiment.detected_values()
 
-    def calibrated(self, sweeper: Sweeper) -> "Calibrated":
-        """From the store, if any network has calibrated these values before."""
-        records = self.experiment.records
-        key = f"calibrations/{key_of(_CALIBRATION_VERSION, self.key)}"
+
+def calibrated(experiments: Sequence[Experiment], filter: Filter, sweeper: Sweeper) -> list[Source]:
+    """Values that any network has calibrated before are not calibrated again."""
+    values = sum(e.gene_count * len(e.samples) for e in experiments)
+    stay_placed = values * BYTES_PER_VALUE <= sweeper.compute.memory // 2
+
+    def source_of(experiment: Experiment) -> Source:
+        flags, records = experiment.gene_flags(), experiment.records
+        kept = flags.expressed if filter == "auto" else flags.has_values
+        gappy, placed = kept & flags.has_gaps, None
+        key = f"calibrations/{key_of(_CALIBRATION_VERSION, experiment.values_key, filter)}"
         if records.has(key):
-            kept, gappy = records.array(key, "kept_and_gappy")
-            return Calibrated(self, Calibration(**records.facts(key)), kept, gappy)
-        values = self.values()
-        gaps = np.zeros(len(values), int)
-        if self.experiment.missing_count:
-            gaps = np.count_nonzero(np.isnan(values), axis=1)
-        kept = self.experiment.expressed() if self.filter == "auto" else gaps < self.samples
-        gappy = kept & (gaps > 0)
-        calibration = calibrate(values, kept, gappy, sweeper)
-        records.save(key, {"kept_and_gappy": np.stack([kept, gappy])}, calibration._asdict())
-        return Calibrated(self, calibration, kept, gappy)
+            calibration = Calibration(**records.facts(key))
+        else:
+            placed = sweeper.panel.place(experiment.detected_values())
+            calibration = calibrate(placed, kept, gappy, sweeper)
+            records.save(key, {}, calibration._asdict())
+        return Source(experiment, calibration, kept, gappy, placed if stay_placed else None)
+
+    return sweeper.compute.map("Calibrating", source_of, experiments)
 
 
-@dataclass(frozen=True)
-class Calibrated:
-    """`kept` marks the genes that pass the filter; `gappy`, those of them with gaps."""
-
-    source: Source
-    calibration: Calibration
-    kept: NDArray[np.bool_]
-    gappy: NDArray[np.bool_]
-
-    @property
-    def name(self) -> str:
-        return self.source.experiment.name
-
-
-def votes_of(experiments: Sequence[Calibrated], weights: Sequence[float], sign: int = 0) -> Votes:
-    tables = [critical_r(e.calibration.cutoff, e.source.samples) for e in experiments]
+def votes_of(sources: Sequence[Source], weights: Sequence[float], sign: int = 0) -> Votes:
+    tables = [critical_r(source.calibration.cutoff, source.samples) for source in sources]
     return Votes(np.concatenate(tables), np.array(weights, np.float64), sign)
 
 

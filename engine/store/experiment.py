@@ -1,7 +1,7 @@
 """One experiment: as it was read, and as a study lists it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import Records
-from coexa.engine.store.treatment import Kind, KindChoice, Treatment, treatment_of
+from coexa.engine.store.treatment import Kind, KindChoice, Treatment, count_by_row, treatment_of
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Measurements:
     absent: NDArray[np.bool_] | None = None
     metadata: dict[str, list[str]] = field(default_factory=dict)
     source: str = ""
+
+
+class GeneFlags(NamedTuple):
+    """One entry for each gene of an experiment. An Absent or Marginal call is a gap."""
+
+    expressed: NDArray[np.bool_]
+    has_values: NDArray[np.bool_]
+    has_gaps: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,10 @@ class Experiment:
 
     def expressed(self) -> NDArray[np.bool_]:
         """Which genes pass the expression filter."""
-        return self.records.array(self.values_key, "expressed")
+        return self.gene_flags().expressed
+
+    def gene_flags(self) -> GeneFlags:
+        return GeneFlags(*self.records.array(self.values_key, "gene_flags"))
 
     def as_facts(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "records"}
@@ -82,8 +93,9 @@ def save_values(records: Records, measured: Measurements, kind: KindChoice) -> d
     values = np.ascontiguousarray(measured.values)
     treatment = treatment_of(values, kind)
     logs = _without_absent(treatment.apply(values), measured.absent)
-    expressed = treatment.expressed(logs)
-    arrays: dict[str, NDArray[Any]] = {"values": values, "expressed": expressed}
+    expressed, gaps = treatment.expressed(logs), count_by_row(np.isnan(logs))
+    flags = GeneFlags(expressed, gaps < logs.shape[1], gaps > 0)
+    arrays: dict[str, NDArray[Any]] = {"values": values, "gene_flags": np.stack(flags)}
     if measured.absent is not None:
         arrays["absent"] = measured.absent
     key = f"values/{key_of(treatment.kind, values, measured.absent)}"
@@ -95,7 +107,7 @@ def save_values(records: Records, measured: Measurements, kind: KindChoice) -> d
         "metadata": measured.metadata,
         "gene_count": len(values),
         "expressed_count": int(np.count_nonzero(expressed)),
-        "missing_count": int(np.count_nonzero(np.isnan(logs))),
+        "missing_count": int(gaps.sum()),
         "has_calls": measured.absent is not None,
         "source": measured.source,
         "divisors": treatment.divisors.tolist(),

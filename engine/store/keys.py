@@ -1,14 +1,14 @@
 """Keys that name a result after what it was made from."""
 
-import hashlib
 import json
 
 import numpy as np
+import xxhash
 
 
 def key_of(*parts: object) -> str:
     """A digest of numeric arrays and JSON values: inputs, options, seed and method version."""
-    digest = hashlib.sha256()
+    digest = xxhash.xxh3_128()
     for part in parts:
         if isinstance(part, np.ndarray):
             digest.update(f"<{part.dtype.str}{part.shape}>".encode())

@@ -34,25 +34,29 @@ class Treatment:
     def expressed(self, logs: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which genes pass the expression filter, given their log expression."""
         if self.kind == "counts":
-            return np.asarray(5 * np.count_nonzero(logs >= 1, axis=1) >= logs.shape[1])
-        known = _known(logs)
-        unfiltered = self.kind == "log-ratio" or not len(known)
-        return np.asarray((logs > (-np.inf if unfiltered else _lower_quartile(known))).any(axis=1))
+            return 5 * count_by_row(logs >= 1) >= logs.shape[1]
+        return (
+            count_by_row(logs > (-np.inf if self.kind == "log-ratio" else _lower_quartile(logs)))
+            > 0
+        )
+
+
+def count_by_row(flags: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """`flags.sum(axis=1)`, which is slow on rows as short as these."""
+    if not flags.any():
+        return np.zeros(len(flags), np.int32)
+    counts: NDArray[np.int32] = np.einsum("ij->i", flags.view(np.uint8), dtype=np.int32)
+    return counts
 
 
 def recognise(values: NDArray[np.float64]) -> Kind:
     """The kind of a genes x samples matrix with NaN for missing values."""
-    known = _known(values)
-    if not len(known):
-        return "log"
-    least = known.min()
-    if least == 0 and np.array_equal(known, np.rint(known)):
+    least, largest = (extreme.reduce(values, axis=None) for extreme in (np.fmin, np.fmax))
+    if least == 0 and np.array_equal(values, np.rint(values), equal_nan=True):
         return "counts"
-    if known.max() > _LARGEST_LOG:
-        return (
-            "counts" if least == 0 and _are_estimated_counts(known, values.shape[1]) else "linear"
-        )
-    if least < 0 and np.count_nonzero(known < 0) > 0.2 * len(known):
+    if largest > _LARGEST_LOG:
+        return "counts" if least == 0 and _are_estimated_counts(values) else "linear"
+    if least < 0 and np.count_nonzero(values < 0) > 0.2 * np.count_nonzero(~np.isnan(values)):
         gene_means = np.nanmean(values[~np.isnan(values).all(axis=1)], axis=1)
         if gene_means.std() < 0.5:
             return "log-ratio"
@@ -71,17 +75,12 @@ def treatment_of(values: NDArray[np.float64], kind: KindChoice) -> Treatment:
     return Treatment(decided, sizes)
 
 
-def _known(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    missing = np.isnan(values)
-    return values[~missing] if missing.any() else values.ravel(order="K")
-
-
-def _are_estimated_counts(known: NDArray[np.float64], samples: int) -> bool:
+def _are_estimated_counts(values: NDArray[np.float64]) -> bool:
     """Salmon's and RSEM's: silent genes are 0, unlike on arrays, and totals are not TPM's."""
-    positive = known[known > 0]
-    deep = positive.sum() / samples > 1.1e6
+    positive = values[values > 0]
+    deep = positive.sum() / values.shape[1] > 1.1e6
     many_whole = np.count_nonzero(positive == np.rint(positive)) > 0.25 * len(positive)
-    return bool(len(positive) < 0.98 * len(known) and (deep or many_whole))
+    return bool(len(positive) < 0.98 * np.count_nonzero(values >= 0) and (deep or many_whole))
 
 
 def _median_of_ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -104,11 +103,14 @@ def _median_of_ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return sizes
 
 
-def _lower_quartile(known: NDArray[np.float64]) -> float:
-    """`np.quantile(known, 0.25)`, five times faster for one selection in place of four."""
-    below, fraction = divmod((len(known) - 1) / 4, 1)
-    at = int(below)
-    known = np.partition(known, at)
-    return float(
-        np.quantile([known[at], known[at + 1 :].min()], fraction) if fraction else known[at]
-    )
+def _lower_quartile(values: NDArray[np.float64]) -> float:
+    """`np.nanquantile(values, 0.25)`, several times faster for one selection in place of four."""
+    missing = np.isnan(values)
+    known = values[~missing] if missing.any() else values.flatten()
+    if len(known) < 2:
+        return float(known.max(initial=-np.inf))
+    at, quarters = divmod(len(known) - 1, 4)
+    known.partition(at + 1)
+    below, above = known[: at + 1].max(), known[at + 1]
+    step = (above - below) / 4
+    return float(below + quarters * step if quarters < 2 else above - (4 - quarters) * step)

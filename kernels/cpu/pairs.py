@@ -26,7 +26,11 @@ class CpuPanel:
     WORK_PER_CALL: ClassVar[int] = 1 << 15
     PILOT_SHARE: ClassVar[float] = 1 / 32
 
-    def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
+    @staticmethod
+    def place(values: Floats) -> Floats:
+        return values
+
+    def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32], has_gaps: bool) -> None:
         bands = bands_for(rows.shape[1])
         self._rows = np.array(rows, np.int32, order="C")
         self._values = np.concatenate([matrix.ravel() for matrix in values])

@@ -7,7 +7,7 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.kernels.cuda.runtime import Program, blocks_for, multiprocessors, next_stream
+from coexa.kernels.cuda.runtime import Program, blocks_for, multiprocessors
 from coexa.kernels.pairs import (
     SCORE_BINS,
     TALLY_BINS,
@@ -15,6 +15,7 @@ from coexa.kernels.pairs import (
     Bracket,
     Floats,
     Pairs,
+    Placed,
     Screen,
     Support,
     Tally,
@@ -26,7 +27,6 @@ _SIZES = (f"TILE={TILE}", f"TALLY_BINS={TALLY_BINS}", f"SCORE_BINS={SCORE_BINS}"
 PROGRAMS = _COMPLETE, _GAPPY = [Program("pairs.cu", (*_SIZES, f"GAPS={gaps}")) for gaps in (0, 1)]
 _BLOCKS_PER_TILE = {_COMPLETE: 2, _GAPPY: 4}
 _THREADS = 256
-_GAPPY_BAND = 2
 
 
 class CudaPanel:
@@ -34,80 +34,82 @@ class CudaPanel:
     WORK_PER_CALL: ClassVar[int] = 1 << 24
     PILOT_SHARE: ClassVar[float] = 1 / 4
 
-    def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32]) -> None:
+    @staticmethod
+    def place(values: Floats) -> Placed:
+        placed = cupy.empty(values.shape, np.float64)
+        placed.set(np.ascontiguousarray(values))
+        return placed
+
+    def __init__(self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool) -> None:
+        self._program = _GAPPY if has_gaps else _COMPLETE
         self._experiments, self._genes = rows.shape
         self._bands = bands_for(self._genes)
-        self._stream = next_stream()
         starts = np.cumsum([0, *(matrix.size for matrix in values)], dtype=np.int64)
         firsts = np.cumsum([0, *(matrix.shape[1] for matrix in values)], dtype=np.int32)
         self._samples = int(firsts[-1])
-        with self._stream:
+        self._values = values[0]
+        if len(values) > 1:
             self._values = cupy.empty(int(starts[-1]), np.float64)
             for start, matrix in zip(starts.tolist(), values, strict=False):
-                self._values[start : start + matrix.size].set(matrix.ravel())
-            self._starts, self._firsts = cupy.asarray(starts), cupy.asarray(firsts)
-            self._rows = cupy.asarray(np.ascontiguousarray(rows, np.int32))
-            self._z = cupy.empty((self._bands, self._samples, TILE), np.float32)
-            self._present = cupy.empty((self._bands, self._experiments, TILE), np.float32)
-            self._state = cupy.zeros((self._experiments, self._bands), np.int32)
-            _COMPLETE.launch(
-                *("standardise", (self._bands, self._experiments), TILE),
-                *(self._values, self._starts, self._firsts, self._rows, self._genes),
-                *(self._z, self._present, self._state),
-            )
-            self._program = _GAPPY if _GAPPY_BAND in self._state.get() else _COMPLETE
+                cupy.copyto(self._values[start : start + matrix.size], matrix.ravel())
+        self._starts, self._firsts = cupy.asarray(starts), cupy.asarray(firsts)
+        self._rows = cupy.asarray(np.ascontiguousarray(rows, np.int32))
+        self._z = cupy.empty((self._bands, self._samples, TILE), np.float32)
+        self._present = cupy.empty((self._bands, self._experiments, TILE), np.float32)
+        self._state = cupy.zeros((self._experiments, self._bands), np.int32)
+        self._program.launch(
+            *("standardise", (self._bands, self._experiments), TILE),
+            *(self._values, self._starts, self._firsts, self._rows, self._genes),
+            *(self._z, self._present, self._state),
+        )
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
         blocks = min(len(tiles) * _BLOCKS_PER_TILE[self._program], 6 * multiprocessors())
-        with self._stream:
-            totals = cupy.zeros(3 + (self._samples + 1) * TALLY_BINS, np.int64)
-            listed = cupy.empty((room, 2), np.int32)
-            self._program.launch(
-                *("tally", (blocks,), _THREADS, self._z, self._samples, self._state),
-                *(cupy.asarray(tiles), len(tiles), cupy.asarray(bracket.as_table())),
-                *(totals, listed, room),
-            )
-            counts = totals.get()
-            found, tested, above = counts[:3].tolist()
-            histogram = counts[3:].reshape(-1, TALLY_BINS)
-            return Tally(found, listed[:found].get(), tested - above - found, above, histogram)
+        totals = cupy.zeros(3 + (self._samples + 1) * TALLY_BINS, np.int64)
+        listed = cupy.empty((room, 2), np.int32)
+        self._program.launch(
+            *("tally", (blocks,), _THREADS, self._z, self._samples, self._state),
+            *(cupy.asarray(tiles), len(tiles), cupy.asarray(bracket.as_table())),
+            *(totals, listed, room),
+        )
+        counts = totals.get()
+        found, tested, above = counts[:3].tolist()
+        histogram = counts[3:].reshape(-1, TALLY_BINS)
+        return Tally(found, listed[:found].get(), tested - above - found, above, histogram)
 
     def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:
-        with self._stream:
-            r, shared = cupy.empty(len(pairs), np.float64), cupy.empty(len(pairs), np.int32)
-            self._program.launch(
-                *("correlations", (blocks_for(len(pairs), 64),), 64, self._values, self._rows),
-                *(self._samples, cupy.asarray(pairs), len(pairs), r, shared),
-            )
-            return r.get(), shared.get()
+        r, shared = cupy.empty(len(pairs), np.float64), cupy.empty(len(pairs), np.int32)
+        self._program.launch(
+            *("correlations", (blocks_for(len(pairs), 64),), 64, self._values, self._rows),
+            *(self._samples, cupy.asarray(pairs), len(pairs), r, shared),
+        )
+        return r.get(), shared.get()
 
     def screen(
         self, tiles: Pairs, votes: Votes, min_held: int, min_hits: int, min_score: float, room: int
     ) -> Screen:
-        with self._stream:
-            totals = cupy.zeros(1 + 2 * (SCORE_BINS + 1), np.int64)
-            best, listed = cupy.zeros(self._genes, np.int32), cupy.empty((room, 2), np.int32)
-            self._program.launch(
-                *("screen", (len(tiles) * _BLOCKS_PER_TILE[self._program],), _THREADS),
-                *(self._z, self._firsts, self._state, self._present, self._experiments),
-                *(self._bands, cupy.asarray(tiles)),
-                cupy.asarray(votes.critical.astype(np.float32)),
-                cupy.asarray(votes.weights.astype(np.float32)),
-                *(votes.sign, min_held, min_hits, float(min_score), totals, best, listed, room),
-            )
-            counts = totals.get()
-            found = int(counts[0])
-            return Screen(found, listed[:found].get(), counts[1:].reshape(2, -1), best.get())
+        totals = cupy.zeros(1 + 2 * (SCORE_BINS + 1), np.int64)
+        best, listed = cupy.zeros(self._genes, np.int32), cupy.empty((room, 2), np.int32)
+        self._program.launch(
+            *("screen", (len(tiles) * _BLOCKS_PER_TILE[self._program],), _THREADS),
+            *(self._z, self._firsts, self._state, self._present, self._experiments),
+            *(self._bands, cupy.asarray(tiles)),
+            cupy.asarray(votes.critical.astype(np.float32)),
+            cupy.asarray(votes.weights.astype(np.float32)),
+            *(votes.sign, min_held, min_hits, float(min_score), totals, best, listed, room),
+        )
+        counts = totals.get()
+        found = int(counts[0])
+        return Screen(found, listed[:found].get(), counts[1:].reshape(2, -1), best.get())
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
-        with self._stream:
-            experiments = cupy.empty((len(pairs), 3), np.int32)
-            weights = cupy.empty((len(pairs), 2), np.float64)
-            self._program.launch(
-                *("support", (blocks_for(len(pairs), 64),), 64),
-                *(self._values, self._starts, self._firsts, self._rows),
-                *(self._experiments, self._genes),
-                *(cupy.asarray(votes.critical), cupy.asarray(votes.weights), votes.sign),
-                *(cupy.asarray(pairs), len(pairs), experiments, weights),
-            )
-            return Support(experiments.get(), weights.get())
+        experiments = cupy.empty((len(pairs), 3), np.int32)
+        weights = cupy.empty((len(pairs), 2), np.float64)
+        self._program.launch(
+            *("support", (blocks_for(len(pairs), 64),), 64),
+            *(self._values, self._starts, self._firsts, self._rows),
+            *(self._experiments, self._genes),
+            *(cupy.asarray(votes.critical), cupy.asarray(votes.weights), votes.sign),
+            *(cupy.asarray(pairs), len(pairs), experiments, weights),
+        )
+        return Support(experiments.get(), weights.get())

@@ -11,4 +11,8 @@ from .engine.modules.robustness import robustness as robustness
 from .engine.modules.validation import validate as validate
 from .engine.network.analysis import network as network
 from .engine.network.result import Network as Network
+from .engine.prediction.evaluation import Evaluation as Evaluation
+from .engine.prediction.evaluation import evaluate as evaluate
+from .engine.prediction.gene import GeneAnswer as GeneAnswer
+from .engine.prediction.gene import gene as gene
 from .engine.store.study import Study as Study

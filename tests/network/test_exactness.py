@@ -16,6 +16,11 @@ from tests.network.cases import awkward, counts_of, network_of, planted, razor
 EXACT_FLAGS = ("--filter", "none", "--min-samples", 1, "--min-score", 0.3, "--min-experiments", 1)
 
 
+def panel_of(x, device):
+    kernels = panel_class(device)
+    return kernels([kernels.place(x)], np.arange(len(x), dtype=np.int32)[None], np.isnan(x).any())
+
+
 def read(path):
     return pd.read_csv(path, sep="\t", index_col=0)
 
@@ -139,7 +144,7 @@ def test_pairs_at_the_cutoff_need_the_float64_recheck(device, gaps, monkeypatch)
 def test_sweeps_list_every_pair_that_float32_cannot_decide(device, gaps):
     """A kernel whose slack is too small, or that lists nothing, fails here."""
     x = planted(genes=128, experiments=1, missing=0.2 * gaps)["E000"].to_numpy()
-    panel = panel_class(device)([x], np.arange(128, dtype=np.int32)[None])
+    panel = panel_of(x, device)
     tile = np.zeros((1, 2), np.int32)
     for pair in [(a, a + 64) for a in range(20)]:
         r, shared = reference.correlation(*x[list(pair)])
@@ -182,7 +187,7 @@ def test_pairs_equal_those_of_r(device, shared):
     found = {frozenset(edge) for edge in zip(*network.edge_arrays()[:2], strict=True)}
     assert found == {frozenset(pair) for pair in pairs[golden["bh_min5"] <= 0.05]}
 
-    panel = panel_class(device)([table.to_numpy()], np.arange(len(table), dtype=np.int32)[None])
+    panel = panel_of(table.to_numpy(), device)
     r, n = panel.correlations(pairs)
     assert_array_equal(n, golden["n"])
     assert_allclose(r, golden["r"], atol=1e-11)

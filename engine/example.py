@@ -1,0 +1,86 @@
+"""A small simulated compendium whose right answers are known."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from coexa.engine.store.tsv import save_tsv
+
+_GENES = 2000
+_PROGRAMS = {
+    "ribosome": 70,
+    "photosynthesis": 55,
+    "heat response": 45,
+    "cell cycle": 35,
+    "defence": 30,
+    "cell wall": 25,
+}
+_EXPERIMENTS = {
+    "cold": ("leaf", "counts"),
+    "daylight": ("leaf", "log"),
+    "drought": ("root", "counts"),
+    "heat": ("leaf", "counts"),
+    "hormones": ("root", "linear"),
+    "mutants": ("leaf", "counts"),
+    "pathogen": ("leaf", "log"),
+    "salt": ("root", "counts"),
+}
+_DECOY_TERMS = 40
+
+
+@dataclass(frozen=True)
+class Example:
+    """The files, and the genes of each co-regulated program that was planted in them."""
+
+    tables: list[Path]
+    samples: Path
+    annotation: Path
+    programs: dict[str, set[str]]
+
+
+def write_example(folder: Path, seed: int = 0) -> Example:
+    """Eight experiments of three kinds of values, a sample sheet and an annotation."""
+    rng = np.random.default_rng(seed)
+    genes = np.array([f"G{number:04d}" for number in range(1, _GENES + 1)])
+    *members, _ = np.split(rng.permutation(_GENES), np.cumsum(list(_PROGRAMS.values())))
+    loadings, levels = np.zeros((_GENES, len(members))), rng.normal(8, 1.5, _GENES)
+    for program, rows in enumerate(members):
+        loadings[rows, program] = rng.uniform(0.7, 1.1, len(rows))
+        levels[rows] = rng.normal(9, 0.7, len(rows))
+
+    tables, sheet = [], []
+    for name, (tissue, kind) in _EXPERIMENTS.items():
+        samples = [f"{name}_{number}" for number in range(1, rng.integers(16, 25))]
+        logs = levels[:, None] + loadings @ rng.normal(size=(len(members), len(samples)))
+        logs += rng.normal(0, 0.3, logs.shape) + rng.normal(0, 0.3, (_GENES, 1))
+        if kind == "counts":
+            silent = (rng.random((_GENES, 1)) < 0.05) & ~loadings.any(axis=1, keepdims=True)
+            values = rng.poisson(2**logs * rng.uniform(0.5, 2, len(samples)) * ~silent).astype(
+                float
+            )
+        else:
+            values = np.round(2**logs if kind == "linear" else logs, 3)
+            values[rng.random(values.shape) < 0.02] = np.nan
+        tables.append(folder / f"{name}.tsv")
+        save_tsv(pd.DataFrame(values, genes, samples).reset_index(names="gene"), tables[-1])
+        sheet += [(sample, name, tissue) for sample in samples]
+    save_tsv(
+        pd.DataFrame(sheet, columns=["sample", "experiment", "tissue"]), folder / "samples.tsv"
+    )
+
+    # As in real annotations, some members of each program are not known yet.
+    terms = {
+        name: rows[: len(rows) * 4 // 5] for name, rows in zip(_PROGRAMS, members, strict=True)
+    }
+    for number in range(1, _DECOY_TERMS + 1):
+        terms[f"unrelated process {number}"] = rng.choice(
+            _GENES, rng.integers(22, 60), replace=False
+        )
+    annotation = [(gene, term) for term, rows in terms.items() for gene in genes[rows]]
+    save_tsv(pd.DataFrame(annotation, columns=["gene", "term"]), folder / "annotation.tsv")
+    programs = {
+        name: set(genes[rows].tolist()) for name, rows in zip(_PROGRAMS, members, strict=True)
+    }
+    return Example(tables, folder / "samples.tsv", folder / "annotation.tsv", programs)

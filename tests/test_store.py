@@ -1,0 +1,114 @@
+"""The study on disk: whole, checked, and held by one writer."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import zarr
+from numpy.testing import assert_array_equal
+
+import coexa
+from coexa.engine.compute import Compute
+from coexa.engine.store.records import MemoryRecords, ZarrRecords
+from coexa.engine.store.treatment import _lower_quartile
+from coexa.engine.store.tsv import write_tsv
+from tests.network.cases import planted
+
+
+@pytest.fixture
+def study(tmp_path):
+    return coexa.import_study(planted(genes=100, experiments=2), tmp_path / "s")
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_records_come_back_as_saved(tmp_path, on_disk):
+    records = ZarrRecords(tmp_path / "store") if on_disk else MemoryRecords()
+    arrays = {
+        "zeros": np.zeros((3, 2), np.int32),
+        "none": np.empty((0, 5)),
+        "gaps": np.array([np.nan, 1e-300]),
+        "text": np.array(["", "α\t1"], object),  # noqa: RUF001
+    }
+    records.save("kind/a", arrays, {"n": [1, None]})
+    records.save("kind/b", {}, {})
+    for name, values in arrays.items():
+        assert_array_equal(records.array("kind/a", name), values, strict=True)
+    assert records.facts("kind/a") == {"n": [1, None]}
+    records.remove("kind/b")
+    assert records.under("kind") == ["kind/a"] and not records.has("kind/b")
+
+
+def test_plain_zarr_reads_a_study(study):
+    root = zarr.open_group(study.path / "store.zarr", mode="r")
+    first = root.attrs["catalogue"]["experiments"][0]
+    assert_array_equal(root[first["values_key"]]["values"], planted(100, 2)["E000"])
+
+
+@pytest.mark.parametrize("damage", ["flipped", "cut", "lost"])
+def test_a_damaged_chunk_is_reported(study, damage):
+    chunk = study.path / "store.zarr" / study.experiments[0].values_key / "values/c.0.0"
+    data = bytearray(chunk.read_bytes())
+    data[100] ^= 1
+    chunk.write_bytes(data[:50] if damage == "cut" else data)
+    if damage == "lost":
+        chunk.unlink()
+    with pytest.raises(coexa.CoexaError, match="is damaged"):
+        coexa.network(study.path)
+
+
+def test_a_newer_format_is_refused_by_name(study):
+    root = study.path / "store.zarr/zarr.json"
+    metadata = json.loads(root.read_text())
+    metadata["attributes"] |= {"coexa_format": 2, "written_by": {"coexa": "9.1"}}
+    root.write_text(json.dumps(metadata))
+    with pytest.raises(coexa.CoexaError, match=r"store format 2, from coexa 9\.1"):
+        coexa.Study(study.path)
+
+
+def test_a_second_writer_is_told_who_holds_the_study(study):
+    with study.writing(), pytest.raises(coexa.CoexaError, match=r"being written by process \d+ on"):
+        coexa.network(study.path)
+    assert len(coexa.network(study.path).edges)
+
+
+def test_replacing_a_result_withdraws_what_rested_on_it(study):
+    table = pd.DataFrame({"a": [1]})
+    with study.writing():
+        study.publish("f", "first", "k1", {"1.tsv": table})
+        study.publish("f", "second", "k2", {"2.tsv": table}, [("f", "first")])
+        study.publish("g", "third", "k3", {"3.tsv": table}, [("f", "second")])
+        (study.path / "f/mine.txt").touch()
+        study.publish("f", "first", "k1", {"1.tsv": table})
+        assert study.is_current("g", "third", "k3")
+        study.publish("f", "first", "other", {"1.tsv": table})
+    assert sorted(path.name for path in study.path.glob("[fg]/*")) == ["1.tsv", "mine.txt"]
+    assert coexa.Study(study.path).published("g", "third") is None
+
+
+def test_text_in_a_tsv_stays_text():
+    names = ["=1+1", "@a", "-Fe", "-2", 'say "a"', "two\tcells", None, "plain"]
+    file = io.BytesIO()
+    write_tsv(pd.DataFrame({"=name": names, "x": [0.1 + 0.2, np.nan, *range(6)]}), file)
+    table = pd.read_csv(io.BytesIO(file.getvalue()), sep="\t", dtype=str, keep_default_na=False)
+    assert table["'=name"].tolist() == ["'=1+1", "'@a", "'-Fe", *names[3:6], "", "plain"]
+    assert table["x"].tolist()[:3] == ["0.30000000000000004", "", "0"]
+
+
+@pytest.mark.parametrize("size", range(1, 10))
+def test_the_lower_quartile_is_numpys(size):
+    values = np.random.default_rng(size).normal(size=size)
+    assert _lower_quartile(values) == np.quantile(values, 0.25)
+
+
+def test_tasks_begin_in_order_and_none_after_an_error():
+    begun = []
+
+    def task(item):
+        begun.append(item)
+        return 1 / (item - 12)
+
+    with pytest.raises(ZeroDivisionError):
+        Compute.choose("cpu", workers=1).map("", task, range(30))
+    assert begun == list(range(13))
