@@ -48,7 +48,7 @@ def make_study(folder: Path, quick: bool) -> Path:
 def _time_edge_list(path: Path, out: Path, quick: bool) -> list[Timing]:
     table = pd.read_csv(path, sep="\t")
     case = f"edge list, {len(table):,} edges"
-    coexa.modules(table.head(1000))  # loads the compiled kernels
+    coexa.modules(table)  # loads the compiled kernels
     found, seconds = timed(lambda: coexa.modules(table))
     nodes = found.nodes
     ends = [pd.Index(nodes["gene"]).get_indexer(table.iloc[:, side]) for side in (0, 1)]

@@ -11,7 +11,8 @@ from coexa.engine.compute import Compute
 from coexa.engine.enrichment.gene_sets import joined
 
 _SETS_A_TASK = 32
-_NULL_BYTES = 1 << 28
+# The most to hold of the null at once: it is the rankings that are split to fit.
+_NULL_BYTES = 1 << 29
 
 
 def gsea(
@@ -82,11 +83,11 @@ def _significance(
     Every set has random sets of its own. Sharing them by size would be quicker, but would leave
     the FDR too few independent scores to judge the best of thousands of sets by.
     """
-    from coexa.kernels.cpu.gsea import normalise, random_scores
+    from coexa.kernels.cpu.gsea import LANES, normalise, random_scores
 
     # At most 1, so that any scale of weights suits float32.
     scaled = ranked / np.maximum(ranked.max(axis=1, keepdims=True), np.finfo(float).tiny)
-    lanes = np.ascontiguousarray(scaled.T, np.float32)
+    lanes = np.ascontiguousarray(np.pad(scaled, ((0, -len(scaled) % LANES), (0, 0))).T, np.float32)
     null = np.empty((len(sizes), len(ranked), rounds), np.float32)
     nes, p = np.empty((2, *es.shape))
 

@@ -208,9 +208,9 @@ def _mean_expression(
     for column, cells in groups.items():
         for value, samples in cells[cells != ""].groupby(cells).groups.items():
             count, level, change = by_sample[:, :, np.asarray(samples)].sum(axis=2)
-            means = {"expression": _ratio(level, count), "change": _ratio(change, count)}
+            means = _ratio(np.array([level, change]), count).round(6) + 0  # never -0
             group = {"column": column, "value": value, "samples": len(samples)}
-            parts.append(pd.DataFrame(group | means).round(6))
+            parts.append(pd.DataFrame({**group, "expression": means[0], "change": means[1]}))
     return pd.concat(parts).sort_index(kind="stable")
 
 

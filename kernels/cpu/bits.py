@@ -1,10 +1,12 @@
-"""Bit counting and random numbers, for use inside other kernels."""
+"""Bit counting, prefetching and random numbers, for use inside other kernels."""
 
 from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -28,6 +30,21 @@ def _lowest_bit(typing_context: Any, word: Any) -> Any:
     return types.int64(types.uint64), generate
 
 
+def _prefetch(typing_context: Any, array: Any, element: Any) -> Any:
+    """Begin loading `array.flat[element]` into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
+        for_writing, keep_close, is_data = map(cgutils.int32_t, (1, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_writing, keep_close, is_data])
+
+    return types.void(array, types.intp), generate
+
+
+prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))
 popcount = cast(Callable[[Any], int], intrinsic(_popcount))
 lowest_bit = cast(Callable[[Any], int], intrinsic(_lowest_bit))
 

@@ -5,12 +5,13 @@ from numba import njit
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, random_below
+from coexa.kernels.cpu.lanes import filler, larger, loader, smaller, store, where
 
 # A null score this close to the real one is a tie: the null is in float32.
 _TIE = 1e-5
 _ROUNDING = 1e-14
-# No ES can be this. The walk is compiled on the promise that there is no NaN.
-NO_WEIGHT = 2.0
+LANES = 16
+_load, _filled = loader(LANES), filler(LANES)
 
 
 @njit(nogil=True, cache=True)
@@ -40,50 +41,42 @@ def enrichment_scores(
     return scores, peaks
 
 
-@njit(nogil=True, cache=True, fastmath={"nnan", "nsz", "contract"}, error_model="numpy")
+@njit(nogil=True, cache=True)
 def random_scores(
     weights: NDArray[np.float32], size: int, state: np.uint64, rounds: int
 ) -> NDArray[np.float32]:
-    """Rounds x rankings: the ES of random sets of that size, or `NO_WEIGHT`.
+    """Rounds x rankings: the ES of random sets of that size, or NaN for a set with no weight.
 
-    `weights` is places x rankings. All rankings share the random places, and so the cost of
-    drawing and sorting them, and they walk side by side in the lanes of a vector.
+    `weights` is places x a multiple of `LANES` rankings. All rankings share the random places, and
+    so the cost of drawing and sorting them, and they walk side by side in the lanes of a vector.
     """
-    genes, lanes = weights.shape
-    scores = np.empty((rounds, lanes), np.float32)
+    genes, rankings = weights.shape
+    scores = np.empty((rounds, rankings), np.float32)
     taken, places = np.zeros(genes // 64 + 1, np.uint64), np.empty(size, np.uint32)
-    total, gathered, high, low = np.empty((4, lanes), np.float32)
     miss = np.float32(1 / (genes - size))
     for at in range(rounds):
         for limit in range(genes - size + 1, genes + 1):  # Floyd's sampling
             state, place = random_below(state, limit)
-            place = limit - 1 if taken[place >> 6] & bit(place) else place
-            taken[place >> 6] |= bit(place)
+            place = limit - 1 if taken[np.uint64(place >> 6)] & bit(place) else place
+            taken[np.uint64(place >> 6)] |= bit(place)
         count = 0
         for word in range(len(taken)):
             bits, taken[word] = taken[word], 0
             while bits:
-                places[count] = 64 * word + lowest_bit(bits)
+                places[np.uint64(count)] = 64 * word + lowest_bit(bits)
                 count += 1
                 bits &= bits - ONE
-        for lane in range(lanes):
-            total[lane] = gathered[lane] = high[lane] = low[lane] = 0
-        for member in range(size):
-            row = places[member]
-            for lane in range(lanes):
-                total[lane] += weights[row, lane]
-        for member in range(size):
-            row = places[member]
-            missed = np.float32(row - member) * miss
-            for lane in range(lanes):
-                before = gathered[lane] - missed * total[lane]
-                weight = weights[row, lane]
-                gathered[lane] += weight
-                low[lane], high[lane] = min(low[lane], before), max(high[lane], before + weight)
-        for lane in range(lanes):
+        for first in range(0, rankings, LANES):
+            total = gathered = high = low = _filled(0)
+            for member in range(size):
+                total = total + _load(weights, places[member], first)
+            for member in range(size):
+                before = gathered - total * (np.float32(places[member] - member) * miss)
+                weight = _load(weights, places[member], first)
+                gathered = gathered + weight
+                low, high = smaller(low, before), larger(high, before + weight)
             # The fall before the first member can equal the rise after the last: the first wins.
-            peak = high[lane] if high[lane] + low[lane] > _TIE * total[lane] else low[lane]
-            scores[at, lane] = peak / total[lane] if total[lane] > 0 else NO_WEIGHT
+            store(scores, at, first, where(high + low > total * _TIE, high, low) / total)
     return scores
 
 
@@ -94,7 +87,7 @@ def normalise(
     """One set's NES and p in each ranking, from the result of `random_scores`.
 
     Each score is divided by the mean size of the null scores of its sign. `normalised` (rankings x
-    rounds) receives the null after the same treatment, and NaN for a set with no weight.
+    rounds) receives the null after the same treatment.
     """
     nes, p = np.full(len(scores), np.nan), np.full(len(scores), np.nan)
     for lane in range(len(scores)):
@@ -102,7 +95,7 @@ def normalise(
         above = below = extreme = 0
         high = low = 0.0
         for value in null[:, lane]:
-            if value != NO_WEIGHT:
+            if not np.isnan(value):
                 above += value >= 0
                 below += value < 0
                 high += max(value, 0.0)
@@ -111,8 +104,7 @@ def normalise(
         up, down = above / high, below / low
         for at in range(len(null)):
             value = null[at, lane]
-            scale = up if value >= 0 else down
-            normalised[lane, at] = np.nan if value == NO_WEIGHT else value * scale
+            normalised[lane, at] = value * (up if value >= 0 else down)
         alike = below if score < 0 else above
         if alike and not np.isnan(score):
             nes[lane], p[lane] = score * (down if score < 0 else up), (1 + extreme) / (1 + alike)

@@ -4,7 +4,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu.bits import random_below
+from coexa.kernels.cpu.bits import prefetch, random_below
+
+_BATCH = 32
 
 
 @njit(nogil=True, cache=True)
@@ -20,21 +22,38 @@ def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.ui
     table = np.zeros(size, np.uint64)
     for edge in range(edges):
         _add(table, _key(ends[edge, 0], ends[edge, 1]))
-    for _ in range(attempts):
-        if enough <= 0:
-            break
-        state, first = random_below(state, edges)
-        state, second = random_below(state, 2 * edges)
-        second, side = second >> 1, second & 1
-        a, b, c, d = ends[first, 0], ends[first, 1], ends[second, side], ends[second, 1 - side]
-        if a == c or b == d or table[_slot(table, _key(a, c))] or table[_slot(table, _key(b, d))]:
-            continue
-        _remove(table, _key(a, b))
-        _remove(table, _key(c, d))
-        _add(table, _key(a, c))
-        _add(table, _key(b, d))
-        ends[first, 1], ends[second, side] = c, b
-        enough -= 1
+    # A pick is one end of an edge; its other end is at pick ^ 1.
+    flat, picks = ends.reshape(-1), np.empty((_BATCH, 2), np.int64)
+    for done in range(0, attempts, _BATCH):
+        # Nearly every read would miss the cache, so a batch first asks for all that it will need.
+        for at in range(_BATCH):
+            for side in range(2):
+                state, picks[at, side] = random_below(state, 2 * edges)
+                prefetch(flat, picks[at, side])
+        for at in range(_BATCH):
+            for key in _four_keys(flat, picks[at, 0], picks[at, 1]):
+                prefetch(table, _home(key, size - 1))
+        for at in range(min(_BATCH, attempts - done)):
+            first, second = picks[at, 0], picks[at, 1]
+            ab, cd, ac, bd = _four_keys(flat, first, second)
+            if flat[first] == flat[second] or flat[first ^ 1] == flat[second ^ 1]:
+                continue
+            if table[_slot(table, ac)] or table[_slot(table, bd)]:
+                continue
+            if not enough:
+                return
+            _remove(table, ab)
+            _remove(table, cd)
+            _add(table, ac)
+            _add(table, bd)
+            flat[first ^ 1], flat[second] = flat[second], flat[first ^ 1]
+            enough -= 1
+
+
+@njit(inline="always")
+def _four_keys(flat: NDArray[np.int32], first: int, second: int) -> tuple[np.uint64, ...]:
+    a, b, c, d = flat[first], flat[first ^ 1], flat[second], flat[second ^ 1]
+    return _key(a, b), _key(c, d), _key(a, c), _key(b, d)
 
 
 @njit(cache=True)

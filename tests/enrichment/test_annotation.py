@@ -13,8 +13,8 @@ GENES = pd.Index(["AT1G01010", "AT1G01020", "AT1G01030", "NA"])
 A, B, C = "GO:0000001", "GO:0000002", "GO:0000003"
 ROWS = [("AT1G01010", A, "IDA"), ("AT1G01020", A, "IEA"), ("AT1G01020", B, "IMP"), ("NA", B, "IDA")]
 EXPECTED = {A: {"AT1G01010", "AT1G01020"}, B: {"AT1G01020", "NA"}}
-GAF = "DB\tID{n}\tSYM{n}\t{note}\t{term}\tREF\t{code}\tGO:0000009\tP\tA name\tx|{gene}\tgene\ttaxon:1\t20200101\tDB\t\t"
-TAIR = "{gene}\tlocus:1\t{gene}.1\t{note} involved in\ta name\t{term}\t5\tP\tslim\t{code}\tx\t\tRef\twho\t2015-01-01"
+GAF = "DB\tID{n}\tSYM{n}\t{note}\t{term}\tREF\t{code}\tGO:0000009\tP\tname\tx|{gene}\tgene"
+TAIR = "{gene}\tlocus:1\t{gene}.1\t{note} involved in\ta name\t{term}\t5\tP\tslim\t{code}\tx"
 GENE2GO = "3702\t{gene}\t{term}\t{code}\t{note}\ta name\t-\tProcess"
 OBO = """format-version: 1.2
 default-namespace: process
