@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading.headings import annotations_among
@@ -15,15 +16,13 @@ def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) ->
         raise CoexaError(f"{name} is a {type(frame).__name__}: give a DataFrame, genes x samples")
     if frame.index.nlevels > 1:
         raise CoexaError(f"{source} has several levels of index: keep one, with droplevel")
-    columns, notes = [str(column) for column in frame.columns.tolist()], []
+    columns = [str(column) for column in frame.columns.tolist()]
+    notes: tuple[Note, ...] = ()
     if isinstance(frame.index, pd.RangeIndex) and columns and frame.dtypes.iloc[0].kind == "O":
         raise CoexaError(f"{source} has no IDs in its index: use set_index({columns[0]!r})")
     if not samples_in_rows and (annotations := annotations_among(columns)):
-        notes = [
-            Note(
-                f"annotation columns left out: {some_of([columns[a] for a in sorted(annotations)])}"
-            )
-        ]
+        left_out = some_of([columns[at] for at in sorted(annotations)])
+        notes = (Note(f"annotation columns left out: {left_out}"),)
         samples = [at for at in range(len(columns)) if at not in annotations]
         frame, columns = frame.iloc[:, samples], [columns[at] for at in samples]
     if frame.empty:
@@ -39,13 +38,11 @@ def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) ->
             "infinite, as the log of 0 is. Use NaN if the value is missing, or give the values "
             "before their log was taken"
         )
-    matrix = Matrix(
-        source, frame.index, columns, values, notes=tuple(notes), may_be_transposed=True
-    )
+    matrix = Matrix(source, frame.index, columns, values, notes=notes, may_be_transposed=True)
     return matrix.transposed() if samples_in_rows else matrix
 
 
-def _numbers(source: str, frame: pd.DataFrame) -> "np.typing.NDArray[np.float64]":
+def _numbers(source: str, frame: pd.DataFrame) -> NDArray[np.float64]:
     cells = frame.to_numpy(dtype=object, na_value=np.nan)
     try:
         return cells.astype(np.float64)

@@ -38,6 +38,8 @@ class Intake:
 
     def add_table(self, name: str, matrix: Matrix) -> None:
         """As the experiment `name`, or as those that the sample sheet puts its samples in."""
+        if not matrix.samples:
+            raise CoexaError(f"{matrix.source} has no samples: check its header")
         if matrix.may_be_transposed:
             matrix = matrix.noting(*_orientation(matrix))
         if self.sheet is None:
@@ -86,17 +88,15 @@ class Intake:
 def _orientation(matrix: Matrix) -> list[Note]:
     rows, columns = matrix.values.shape
     way_out = "If its rows are samples, use --samples-in-rows; if they are genes, do not"
-    if all(map(_GENE.match, matrix.samples[:20])) or all(
-        _SAMPLE.match(str(i)) for i in matrix.ids[:20]
-    ):
+    first_samples, first_ids = matrix.samples[:20], map(str, matrix.ids[:20].tolist())
+    if all(map(_GENE.match, first_samples)) or all(map(_SAMPLE.match, first_ids)):
         raise CoexaError(
             f"{matrix.source} is transposed: it would have the genes {some_of(matrix.ids, 3)}, "
             f"and the samples {some_of(matrix.samples, 3)}. {way_out}"
         )
     if columns > rows and columns >= _MANY_SAMPLES:
-        return [
-            Note(f"looks transposed, with {rows:,} genes and {columns:,} samples. {way_out}", True)
-        ]
+        text = f"looks transposed, with {rows:,} genes and {columns:,} samples. {way_out}"
+        return [Note(text, True)]
     return []
 
 

@@ -97,9 +97,8 @@ def read_grid(path: Path, body: Body, names: Sequence[str], numeric: Collection[
     if body.delimiter == " " and any(spaces in f"\n{text}\n" for spaces in ("  ", " \n", "\n ")):
         text = re.sub(r"(?m)^ +| +$| (?= )", "", text)
     content = (text if text.endswith("\n") else f"{text}\n").encode()
-    check_shape(
-        path, int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))), len(names)
-    )
+    lines = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+    check_shape(path, int(lines), len(names))
     table = None
     with suppress(pa.ArrowInvalid):
         table = _parse(content, body.delimiter, len(names), set(numeric))

@@ -25,6 +25,11 @@ def test_absent_and_marginal_calls_are_kept(write, name):
     assert experiment.absent().tolist() == [[True, False], [False, True]]
 
 
+def test_a_table_with_no_sample_columns_is_refused(write):
+    with pytest.raises(coexa.CoexaError, match="has no samples"):
+        imported(write(FORMATS["full GDS"].replace("\tGSM", "\tX")))
+
+
 def test_each_platform_of_a_family_is_an_experiment(write):
     other = made_up.soft_sample("GSM3", "1_at|P|7", platform="GPL2")
     study = coexa.import_study(write(FORMATS["SOFT family"] + other, "GSE1.soft"))
