@@ -70,8 +70,8 @@ class ZarrRecords:
     """Each record is a zarr group, written under a temporary name and then renamed."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
-        self.unfinished = root.with_name(".unfinished")
+        self.root = root.absolute()  # workers in other folders are handed this object
+        self.unfinished = self.root.with_name(".unfinished")
 
     def has(self, key: str) -> bool:
         return (self.root / key / "zarr.json").exists()

@@ -83,6 +83,20 @@ class Study:
         columns = ["experiment", "genes", "samples", "missing", "values", "expressed", "source"]
         return pd.DataFrame(rows, columns=columns)
 
+    def require_disk(self, nbytes: float, what: str) -> None:
+        """Refuse `what`, such as "the network", if the disk lacks the bytes it is sure to need."""
+        if self.path is None:
+            return
+        place = self.path.absolute()
+        free = shutil.disk_usage(next(p for p in (place, *place.parents) if p.exists())).free
+        if nbytes > free:
+            from dask.utils import format_bytes
+
+            raise CoexaError(
+                f"{what} needs at least {format_bytes(round(nbytes))} of disk, and {self.path} has "
+                f"{format_bytes(free)} free. Free some space, or put the study on another disk"
+            )
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the study against other writers. Everything that saves does so inside this."""
