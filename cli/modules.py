@@ -104,8 +104,8 @@ def show_modules(found: "Modules", folder: Path) -> None:
     for cutoff, level in found.summary.groupby("cutoff", sort=False):
         stable = f", {(level['kind'] == 'stable').sum():,} stable" if level["kind"].all() else ""
         print(
-            f"Cutoff {cutoff}: {len(level):,} modules of {level['genes'].min():,} to "
-            f"{level['genes'].max():,} genes{stable}"
+            f"Cutoff {cutoff}: {len(level):,} module{'s' * (len(level) > 1)} of "
+            f"{level['genes'].min():,} to {level['genes'].max():,} genes{stable}"
         )
     print(f"Their genes: {folder / 'modules.tsv'}")
 

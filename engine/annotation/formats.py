@@ -44,7 +44,7 @@ def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
     """
     text = read_text(path)
     top = top_rows(path, text)
-    if _is_gmt(path, top):
+    if _is_gmt(path, top, genes):
         found = _gmt(path, text)
     else:
         table = long_table(path, text, top)
@@ -61,16 +61,15 @@ def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
     return found[(found["gene"] != "") & (found["term"] != "")]
 
 
-def _is_gmt(path: Path, top: list[Row]) -> bool:
-    """By its name, or by rows of many lengths that each begin with a set of their own."""
+def _is_gmt(path: Path, top: list[Row], genes: "pd.Index[str]") -> bool:
+    """By its name, or by rows that each begin with a set of their own and go on to its genes."""
     if ".gmt" in path.name.lower():
         return True
-    widths = [len(row.cells) for row in top]
-    return (
-        max(widths) - min(widths) >= 3
-        and len({row.cells[0] for row in top}) == len(top)
-        and not any(re.search(_HAS_GO_ID, cell) for row in top for cell in row.cells[2:])
-    )
+    firsts = pd.Index([row.cells[0] for row in top], dtype=str)
+    if not firsts.is_unique or (positions_in(genes, firsts) >= 0).any():
+        return False
+    rest = pd.Index([cell for row in top for cell in row.cells[2:]], dtype=str)
+    return bool((positions_in(genes, rest) >= 0).sum() > 1.5 * len(top))
 
 
 def _has_layout(top: list[Row], term: int, aspect: int) -> bool:
@@ -94,7 +93,7 @@ def _gaf(table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
     ids = pd.concat([table[1], table[2]])
     # Some databases give the locus only as a name or synonym. Elsewhere a synonym may be another
     # gene's symbol, so they are read only if they are what the study uses.
-    aliases = pd.concat([table[9], table[10] if 10 in table else table[9]])
+    aliases = pd.concat(table[at] for at in table.columns[9:11])
     aliases = aliases.str.split("|").explode().str.strip()
     if count_matches(genes, aliases) > count_matches(genes, ids):
         ids = pd.concat([ids, aliases])
@@ -148,7 +147,7 @@ def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.Da
         if not repeating:
             return _lists(path, table[[at for at in matches if matches[at] or at == gene]])
         term = (titled or repeating)[0]
-        if len(titled or repeating) > 1:
+        if len(titled) != 1 and table.shape[1] > 2:
             log.info(f"{path}: the terms are read from the column that begins {titles[term]}")
         terms = table[term]
         del unclaimed[term]

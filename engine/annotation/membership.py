@@ -97,6 +97,10 @@ def load_annotation(
     return Annotation(genes, terms, membership[:, order]).among(genes)
 
 
+def evidence_codes(given: Collection[str] | None) -> set[str]:
+    return {code.upper() for code in ([given] if isinstance(given, str) else given or ())}
+
+
 def _matrix(
     rows: NDArray[np.intp], columns: NDArray[np.intp], shape: tuple[int, int]
 ) -> "csr_array[np.bool_]":
@@ -106,10 +110,7 @@ def _matrix(
 def _with_evidence(
     source: str, rows: pd.DataFrame, only: Collection[str] | None, excluded: Collection[str]
 ) -> pd.DataFrame:
-    kept, dropped = (
-        {code.upper() for code in ([codes] if isinstance(codes, str) else codes or ())}
-        for codes in (only, excluded)
-    )
+    kept, dropped = evidence_codes(only), evidence_codes(excluded)
     present = set(rows["evidence"].unique()) - {""}
     has = f"the codes {some_of(sorted(present), 30)}" if present else "no evidence codes"
     if unknown := (kept | dropped) - present - EVIDENCE_CODES:

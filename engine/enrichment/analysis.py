@@ -3,10 +3,16 @@
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import pandas as pd
 
-from coexa.engine.annotation.membership import Annotation, AnnotationLike, load_annotation
+from coexa.engine.annotation.membership import (
+    Annotation,
+    AnnotationLike,
+    evidence_codes,
+    load_annotation,
+)
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.comparisons import generality, overlaps
 from coexa.engine.enrichment.gene_sets import GeneSets
@@ -21,6 +27,7 @@ from coexa.engine.modules.mcode import require_whole
 from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.network.result import Network
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.records import Facts
 from coexa.engine.store.study import PathLike
 
 log = logging.getLogger(__name__)
@@ -120,13 +127,21 @@ def enrich(
             exclude_evidence=exclude_evidence,
         )
         limits = (min_size, max_size)
+        options = asdict(criteria) | {
+            "annotation": _file_name(annotation),
+            "ontology": _file_name(ontology),
+            "evidence": sorted(evidence_codes(evidence)) or None,
+            "exclude_evidence": sorted(evidence_codes(exclude_evidence)),
+            "min_size": min_size and int(min_size),
+            "max_size": max_size and int(max_size),
+        }
         if modules:
             terms = _testable(known, analysed, limits, _TERM_SIZES, "the modules")
-            tables |= _of_modules(modules, terms, criteria, compute)
+            tables |= _of_modules(modules, terms, criteria, options, compute)
         if metagenes:
             terms = _testable(known, weights.index, limits, _TERM_SIZES, "the metagenes' members")
             ranked = _testable(known, weights.index, limits, _GSEA_SIZES, "GSEA")
-            tables |= _of_metagenes(metagenes, weights, terms, ranked, criteria, compute)
+            tables |= _of_metagenes(metagenes, weights, terms, ranked, criteria, options, compute)
     if metagenes and modules:
         sets = GeneSets.of(modules.members, _BY_MODULE, weights.index)
         tables |= _overlap("module_overlap", metagenes, weights.index, sets, modules)
@@ -147,6 +162,10 @@ def _criteria(alpha: float, min_overlap: int, permutations: int, seed: int) -> C
             f"use {round(1 / alpha):,} or more"
         )
     return Criteria(float(alpha), int(min_overlap), int(permutations), int(seed))
+
+
+def _file_name(source: AnnotationLike | None) -> str | None:
+    return None if source is None or isinstance(source, Mapping) else Path(source).name
 
 
 def _results(
@@ -217,8 +236,8 @@ def _named(tables: Tables, subject: str) -> dict[str, pd.DataFrame]:
 
 
 def _of_modules(
-    modules: Modules, terms: Annotation, criteria: Criteria, compute: Compute
-) -> Mapping[str, pd.DataFrame]:
+    modules: Modules, terms: Annotation, criteria: Criteria, options: Facts, compute: Compute
+) -> Tables:
     def make() -> Tables:
         sets = GeneSets.of(modules.members, _BY_MODULE, terms.genes)
         tables = _split_redundant(over_represented(sets, terms, criteria, compute))
@@ -226,9 +245,9 @@ def _of_modules(
             tables["generality"] = generality(modules.summary, tables["enrichment"])
         return tables
 
-    digest = key_of(_VERSION, modules.key, terms.key, asdict(criteria))
+    digest = key_of(_VERSION, modules.key, terms.key, options)
     stage = Stage(modules.study, modules.folder, STAGE)
-    return _named(stage.produce(digest, make, [modules.source])[1], "modules")
+    return _named(stage.produce(digest, make, [modules.source], {"options": options})[1], "modules")
 
 
 def _of_metagenes(
@@ -237,18 +256,19 @@ def _of_metagenes(
     terms: Annotation,
     ranked: Annotation,
     criteria: Criteria,
+    options: Facts,
     compute: Compute,
-) -> Mapping[str, pd.DataFrame]:
+) -> Tables:
     def make() -> Tables:
         sets = GeneSets.of(metagenes.members, ["metagene"], terms.genes)
         tables = _split_redundant(over_represented(sets, terms, criteria, compute))
         tables["gsea"] = gsea(weights, ranked, criteria.permutations, criteria.seed, compute)
         return tables
 
-    digest = key_of(_VERSION, metagenes.key, terms.key, ranked.key, asdict(criteria))
+    digest = key_of(_VERSION, metagenes.key, terms.key, ranked.key, options)
     stage = Stage(metagenes.study, metagenes.folder, STAGE)
     made_from = [(metagenes.folder, METAGENES_STAGE, metagenes.key)]
-    return _named(stage.produce(digest, make, made_from)[1], "metagenes")
+    return _named(stage.produce(digest, make, made_from, {"options": options})[1], "metagenes")
 
 
 def _overlap(

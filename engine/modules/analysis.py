@@ -196,7 +196,9 @@ def builders(network: Network) -> list[Experiment]:
 
 
 def _of_edges(edges: Edges, settings: Settings, compute: Compute) -> Modules:
-    return Modules(Study(), "main", "", settings, _describe(edges, settings, compute)[1], None)
+    _, tables = _describe(edges, settings, compute)
+    tables["modules"] = tables["modules"].reset_index(drop=True)
+    return Modules(Study(), "main", "", settings, tables, None)
 
 
 def _of_network(network: Network, settings: Settings, compute: Compute) -> Modules:

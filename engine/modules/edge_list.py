@@ -77,10 +77,8 @@ def _header_row(table: pd.DataFrame) -> int | None:
     for at in range(min(3, len(table))):
         titles = table.iloc[at].tolist()
         ends, scores = _titled(titles, _END_TITLE), _titled(titles, _SCORE_TITLE)
-        below = table.iloc[at + 1 :, ends[:2] + scores]
-        if (len(ends) > 1 or (scores and len(titles) > 2)) and not below.isin(titles).any(
-            axis=None
-        ):
+        is_familiar = len(ends) > 1 or (scores and len(titles) > 2)
+        if is_familiar and not table.iloc[at + 1 :, ends + scores].isin(titles).any(axis=None):
             return at
     return None
 

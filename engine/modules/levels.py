@@ -20,9 +20,8 @@ def relate(levels: Sequence[Level], genes: int) -> tuple[pd.DataFrame, NDArray[n
     Stability is the Jaccard index with the closest module, at the other cutoff where that is least.
     """
     holds = [
-        csr_array((np.ones(len(each.members), int), each.members, each.bounds), (n, genes))
+        csr_array((np.ones_like(each.members), each.members, each.bounds), (len(each.seeds), genes))
         for each in levels
-        for n in [len(each.seeds)]
     ]
     stability = [np.full(len(level.seeds), np.nan) for level in levels]
     links = [_links(0.0, 0.0, *np.zeros((4, 0), int))]
@@ -54,7 +53,7 @@ def _links(cutoff: float, child_cutoff: float, *columns: NDArray[np.integer]) ->
             "module": parent + np.int64(1),
             "child_cutoff": np.full(len(parent), child_cutoff),
             "child_module": child + np.int64(1),
-            "shared": shared,
+            "shared": shared.astype(np.int64),
             "share_of_child": shared / child_sizes,
         }
     )

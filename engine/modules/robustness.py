@@ -95,8 +95,10 @@ def robustness(
         results[REAL, 1] = (1.0, found.summary[results[runs[0]][1].columns])
         return _tables(dict(sorted(results.items())), settings.cutoffs)
 
-    digest = key_of(_VERSION, found.key, int(repeats), swaps, int(seed))
-    _, tables = Stage(found.study, found.folder, "robustness").produce(digest, make, [found.source])
+    options = {"repeats": int(repeats), "swaps": swaps, "seed": int(seed)}
+    _, tables = Stage(found.study, found.folder, "robustness").produce(
+        key_of(_VERSION, found.key, options), make, [found.source], {"options": options}
+    )
     return Robustness(tables["robustness"], tables["robustness_modules"])
 
 

@@ -84,21 +84,24 @@ def validate(
     checked_positions(genes, other.genes, "the experiments to test in")
 
     def make() -> Tables:
-        signs, names = _signs(found, genes), found.summary[["cutoff", "module", "genes"]]
+        signs, labels = _signs(found, genes), found.summary[["cutoff", "module", "genes"]]
         profiles = Profiles.read(experiments, rows, compute)
         tests = _test(signs, profiles, permutations, seed, compute)
-        coherence = pd.concat([names, tests], axis=1)
+        coherence = pd.concat([labels, tests], axis=1)
         coherence["p_adjusted"] = coherence.groupby("cutoff")["p"].transform(benjamini_hochberg)
         coherence["holds"] = coherence["p_adjusted"] <= _ALPHA
         means = _mean_expression(signs, experiments, rows, groups, compute)
-        expression = names[["cutoff", "module"]].merge(means, left_index=True, right_index=True)
+        expression = labels[["cutoff", "module"]].merge(means, left_index=True, right_index=True)
         return {"validation": coherence, "validation_expression": expression.reset_index(drop=True)}
 
     inputs = [(e.name, e.values_key, e.rows_key) for e in experiments]
-    options = (groups.to_dict("list"), int(permutations), int(seed))
-    digest = key_of(_VERSION, found.key, inputs, rows, options)
-    _, tables = Stage(found.study, found.folder, "validation").produce(digest, make, [found.source])
-    return Validation([e.name for e in experiments], *tables.values())
+    names = [e.name for e in experiments]
+    options = {"experiments": names, "permutations": int(permutations), "seed": int(seed)}
+    digest = key_of(_VERSION, found.key, inputs, rows, groups.to_dict("list"), options)
+    _, tables = Stage(found.study, found.folder, "validation").produce(
+        digest, make, [found.source], {"options": options}
+    )
+    return Validation(names, tables["validation"], tables["validation_expression"])
 
 
 def _independent(found: Modules, other: Study, only: Sequence[str] | None) -> list[Experiment]:

@@ -114,7 +114,7 @@ WITH_CODES = [
         + "AT1G01030,,\n",
         f"AT1G01010\t{A}\nAT1G01020\tone [{A}]; two [{B}]\nNA\t{B}\nAT1G01030\t\n",
         f"AT1G01010\t{A}\nAT1G01020\t{A}\t{B}\nNA\t{B}\n",
-        f"{A}\tna\tAT1G01010\tAT1G01020\tx\ty\tz\n{B}\t\tAT1G01020\tNA\n",
+        f"{A}\tna\tAT1G01010\tAT1G01020\n{B}\t\tAT1G01020\tNA\n",
         gzip.compress(lines("{gene}\t{term}").encode()),
     ],
 )

@@ -42,6 +42,13 @@ def test_modules_get_their_planted_terms_against_the_analysed_genes():
     assert result.gsea is None
 
 
+def test_an_edge_lists_modules_are_tested_against_its_nodes():
+    edges = cases.network().edges
+    found = coexa.enrich(coexa.modules(edges, cutoffs=[0.2]), {"second": PLANTED[1]}).modules
+    nodes = len({*edges.gene_a, *edges.gene_b})
+    assert found.p.tolist() == pytest.approx([hypergeom.sf(19, nodes, 20, 20)], rel=1e-9, abs=0)
+
+
 def test_the_command_explains_modules_and_metagenes(cli, study):
     (study.parent / "mine.txt").write_text("\n".join([*PLANTED[1], "absent"]))
     files = ("--annotation", study.parent / "terms.csv", "--gene-lists", study.parent / "mine.txt")
@@ -49,6 +56,10 @@ def test_the_command_explains_modules_and_metagenes(cli, study):
     assert list(read(study / "networks/main/enrichment.tsv").columns[:6]) == [
         *("cutoff", "module", "term", "name", "p", "p_adjusted")
     ]
+
+    saved = coexa.Study(study)
+    options = saved.records.facts(saved.published("networks/main", "enrichment"))["options"]
+    assert (options["annotation"], options["ontology"]) == ("terms.csv", None)
 
     folder = study / "metagenes/main"
     ranked = read(folder / "gsea.tsv")
@@ -67,7 +78,7 @@ def test_the_command_explains_modules_and_metagenes(cli, study):
         other = factorised & (set(PLANTED[1]) if "mine" in row else modules[row.cutoff, row.module])
         ours = members[row.metagene]
         expected = hypergeom.sf(len(ours & other) - 1, len(factorised), len(other), len(ours))
-        assert row.p == pytest.approx(expected)
+        assert row.p == pytest.approx(expected, rel=1e-9, abs=0)
     assert by_list.p_adjusted.min() < 1e-6
 
     cli("modules", study, "--cutoffs", 0.3)
