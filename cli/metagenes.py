@@ -28,7 +28,7 @@ def metagenes(
         typer.Option(
             metavar="5:45",
             help="The ranks to try: FIRST:LAST, FIRST:LAST:STEP or a list.",
-            show_default="2 to a sixth of the samples, at most 45",
+            show_default="from 2, up to 45 for many samples",
         ),
     ] = None,
     rank: Annotated[

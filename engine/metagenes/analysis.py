@@ -27,7 +27,7 @@ from coexa.engine.metagenes.request import (
     checked_ranks,
     whole,
 )
-from coexa.engine.metagenes.result import STAGE, Metagenes, metagene_names
+from coexa.engine.metagenes.result import STAGE, Metagenes, as_facts, metagene_names
 from coexa.engine.metagenes.sweep import VERSION, Sweep, one_thread_each, rough, within_memory
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import result_folder
@@ -74,7 +74,7 @@ def metagenes(
     Args:
         study: A `Study`, its folder, or genes x samples DataFrames by experiment name.
         ranks: The ranks to try, as numbers or as text such as "5:45", which includes 45. By
-            default from 2 to a sixth of the samples and at most 45, or just `rank` if given.
+            default from 2 up to what the samples allow, at most 45; or just `rank` if given.
         rank: The rank to describe. "auto" chooses by held-out error.
         restarts: Fits at each rank. By default 50, or as few as 20 for a large sweep.
         solver: "cd" for coordinate descent, or "pg" for projected gradient as in the paper.
@@ -171,8 +171,10 @@ def _analysed(
             f"{LEAST_STRUCTURE:.0%} more of the held-out variation than it does with each gene's "
             "values shuffled. Treat the metagenes as noise"
         )
-    if options.rank or len(ranks) == 1:
-        choice = Choice(options.rank or ranks[0], "as asked")
+    if options.rank:
+        choice = Choice(options.rank, "as asked")
+    elif len(ranks) == 1:
+        choice = Choice(ranks[0], "the only one tried")
     elif structured:
         choice = choose_rank(ranks, errors)
     else:
@@ -180,7 +182,7 @@ def _analysed(
     notes.info(f"Rank {choice.rank}: {choice.reason}")
 
     chosen = found[choice.rank]
-    w, h = sweep.refine(chosen.h)
+    w, h, error = sweep.refine(chosen.h)
     described = describe(w, h, chosen.stability, prepared, options)
     _warn_of_doubtful(described.tables["summary"], notes)
     clusters = prepared.samples.assign(
@@ -198,12 +200,12 @@ def _analysed(
     }
     return arrays, {
         **choice._asdict(),
-        "error": chosen.measures["best_error"],
+        "error": error,
         "has_structure": structured,
         "shift": prepared.shift,
         "options": asdict(replace(options, ranks=ranks, restarts=restarts)),
         "notes": notes.said,
-        "tables": {name: t.to_dict("list") for name, t in (tables | described.tables).items()},
+        "tables": {name: as_facts(table) for name, table in (tables | described.tables).items()},
     }
 
 
@@ -214,8 +216,9 @@ def _survey(
     samples = sweep.values.shape[1]
     each = samples * (_BYTES_A_SAMPLE_PAIR * samples + 16 * restarts * ranks[-1])
     comparing = within_memory(sweep.compute, 2 * sweep.values.nbytes, each)
-    fits = sweep.fit(label, ranks, restarts)
+    # This needs more memory than the fits do, so a budget that is too small is refused at once.
     errors = sweep.held_out(f"{label}, with values held out", sorted({1, *ranks}), folds)
+    fits = sweep.fit(label, ranks, restarts)
     agreements = one_thread_each(
         comparing, "Comparing restarts", lambda k: agreement(sweep.read(k, fits[k]), scale), ranks
     )

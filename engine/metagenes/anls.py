@@ -26,7 +26,7 @@ from coexa.kernels.nmf import (
 Floats = NDArray[np.floating[Any]]
 
 # The longer factor's sweeps cost most, so the shorter one takes more of them.
-_SWEEPS: dict[Solver, tuple[int, int]] = {"cd": (3, 10), "pg": (8, 16)}
+_SWEEPS: dict[Solver, tuple[int, int]] = {"cd": (3, 16), "pg": (8, 16)}
 _MOST_PUSH = 0.75
 _ORDERS = 37
 _CHECK_EVERY = 4

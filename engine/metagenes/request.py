@@ -99,7 +99,7 @@ class Options:
     def plan(self, genes: int, samples: int) -> tuple[list[int], int]:
         """The ranks and the restarts, for a matrix of that size."""
         most = min(genes, samples)
-        ranks = self.ranks or list(range(2, min(45, max(most // 6, min(most // 2, 6), 2)) + 1))
+        ranks = self.ranks or list(range(2, max(min(45, most // 2, 6 + most // 8), 2) + 1))
         if ranks[-1] > most:
             raise CoexaError(
                 f"rank {ranks[-1]} needs as many genes and as many samples, and there are "

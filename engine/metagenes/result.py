@@ -24,6 +24,11 @@ def by_gene(weights: NDArray[Any], genes: int) -> NDArray[Any]:
     return weights if len(weights) == genes else weights[:genes] - weights[genes:]
 
 
+def as_facts(table: pd.DataFrame) -> dict[Any, Any]:
+    """By column, with None for NaN, which JSON lacks."""
+    return table.replace({np.nan: None}).to_dict("list")
+
+
 @dataclass(frozen=True, repr=False)
 class Metagenes:
     """Metagenes of a study. Each table is read from the store when it is asked for."""
@@ -145,4 +150,7 @@ class Metagenes:
         return self.study.records.array(self.key, name)
 
     def _table(self, name: str) -> pd.DataFrame:
-        return pd.DataFrame(self.facts["tables"][name])
+        columns = self.facts["tables"][name].items()
+        return pd.DataFrame(
+            {c: [np.nan if v is None else v for v in cells] for c, cells in columns}
+        )

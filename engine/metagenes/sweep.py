@@ -26,6 +26,8 @@ VERSION = 1
 _FOLDS = 3
 # The factors, the copies that are still moving, and the products that they move towards.
 _BYTES_A_CELL = 4 * 4
+# The matrix before and after its negatives are treated, its control, and both on the device.
+_SHARED_COPIES = 5
 _MOST_ROWS = 1 << 15
 
 
@@ -94,7 +96,7 @@ class Sweep:
         for record in self.records.under(folder):
             note(record, self.records.facts(record)["fits"])
         if jobs := [job for job in itertools.product(ranks, range(restarts)) if job not in found]:
-            compute, rows = self._plan(max(ranks), shared_copies=1, own_copies=0)
+            compute, rows = self._plan(max(ranks), own_copies=0)
             share = -(-sum(rank for rank, _ in jobs) // compute.workers)
             matrix = self.matrix
             one_thread_each(compute, label, run, _batches(jobs, min(rows, share)))
@@ -128,23 +130,23 @@ class Sweep:
             note(self.records.facts(record)["errors"])
         by_fold = ([(k, fold) for k in ranks if (k, fold) not in found] for fold in range(folds))
         if tasks := [jobs for jobs in by_fold if jobs]:
-            compute, rows = self._plan(max(ranks), shared_copies=1, own_copies=2)
+            compute, rows = self._plan(max(ranks), own_copies=2)
             one_thread_each(compute, label, run, tasks)
         sums = {k: np.sum([found[k, fold] for fold in range(folds)], axis=0) for k in ranks}
         return {k: float(np.sqrt(max(error, 0) / (of or 1))) for k, (error, of) in sums.items()}
 
-    def refine(self, h: Floats) -> tuple[Floats, Floats]:
-        """W transposed and H of a saved fit, taken on until rounding is all that could differ."""
+    def refine(self, h: Floats) -> tuple[Floats, Floats, float]:
+        """W transposed, H and the error of a saved fit, taken on to the limit of float32."""
         backend, matrix, (genes, samples) = self.backend, self.matrix, self.values.shape
-        stopping = Stopping(min(2e-6, self.stopping.tolerance), self.stopping.max_steps)
+        stopping = Stopping(min(self.stopping.tolerance, 2e-6), min(self.stopping.max_steps, 500))
         fits = anls.Fits(backend, np.array([len(h)]))
         with backend.own_queue():
             stack = backend.upload(np.pad(h, ((0, 0), (0, anls.padded_length(samples) - samples))))
             w = anls.partner(matrix.exact.T, fits, stack, stopping.tolerance)
-            anls.descend(matrix.exact, fits, w, stack, self.solver, stopping)
+            (error,) = anls.descend(matrix.exact, fits, w, stack, self.solver, stopping).errors
             w, h = backend.download(w)[:, :genes], backend.download(stack)[:, :samples]
         half = np.sqrt(matrix.scale)
-        return w.astype(np.float64) * half, h.astype(np.float64) * half
+        return w.astype(np.float64) * half, h.astype(np.float64) * half, float(error)
 
     def _predict(self, jobs: list[Job], rows: int) -> list[list[float]]:
         """Bi-cross-validation (Owen and Perry 2009) on the one fold that the jobs share."""
@@ -172,11 +174,11 @@ class Sweep:
             results += np.column_stack([batch, sums]).tolist()
         return results
 
-    def _plan(self, rank: int, shared_copies: int, own_copies: int) -> tuple[Compute, int]:
+    def _plan(self, rank: int, own_copies: int) -> tuple[Compute, int]:
         """How many tasks fit in memory at once, and the most rows that a batch may have."""
         genes, samples = map(anls.padded_length, self.values.shape)
         copy, row = 4 * genes * samples, _BYTES_A_CELL * (genes + samples)
-        shared = self.values.nbytes + shared_copies * copy
+        shared = _SHARED_COPIES * copy
         compute = within_memory(self.compute, shared, own_copies * copy + rank * row)
         free = (compute.memory - shared) // compute.workers - own_copies * copy
         return compute, min(free // row, self.backend.BATCH_CELLS // (genes + samples), _MOST_ROWS)
@@ -192,8 +194,8 @@ def within_memory(compute: Compute, shared: int, each: int) -> Compute:
     workers = (compute.memory - shared) // each
     if workers < 1:
         raise CoexaError(
-            f"these metagenes need {(shared + each) / 1e6:,.0f} MB of memory, and there are "
-            f"{compute.memory / 1e6:,.0f} MB: raise --memory, or use fewer genes or experiments"
+            f"these metagenes need {(shared + each) / 1e6:,.1f} MB of memory, and there are "
+            f"{compute.memory / 1e6:,.1f} MB: raise --memory, or use fewer genes or experiments"
         )
     return replace(compute, workers=min(compute.workers, workers))
 

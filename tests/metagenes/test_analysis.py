@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +20,7 @@ from coexa.engine.metagenes.consensus import agreement
 from coexa.engine.metagenes.rank_choice import choose_rank
 from coexa.engine.metagenes.request import checked_ranks
 from coexa.engine.store.records import MemoryRecords
-from coexa.kernels.nmf import width_for
+from coexa.kernels.nmf import backend_for, width_for
 from tests.metagenes.cases import on_cpu, planted, prepared, read, study_of
 
 
@@ -66,6 +68,7 @@ def test_the_tables_hold_the_best_fit_in_the_papers_order(found):
     matrix, w, h = prepared(found.study).matrix, found.weights, found.activity
     error = np.linalg.norm(matrix - w @ h.T) / np.linalg.norm(matrix)
     assert_allclose(found.ranks.set_index("rank").loc[3, "best_error"], error, atol=1e-5)
+    assert_allclose(found.facts["error"], error, atol=2e-6)
     assert_allclose(np.linalg.norm(w, axis=0), 1)
     assert w.sum().is_monotonic_decreasing
     assert_array_equal(found.summary["members"], (w > w.mean() + 3 * w.std()).sum())
@@ -73,9 +76,9 @@ def test_the_tables_hold_the_best_fit_in_the_papers_order(found):
 
 
 def test_consensus_measures_follow_their_definitions(found):
-    row, consensus = found.ranks.iloc[-1], found.consensus(6).to_numpy()
+    row, consensus = found.ranks.iloc[-1], found.consensus(10).to_numpy()
     distances = squareform(1 - consensus)
-    assert row["rank"] == 6 and row["dispersion"] < 1
+    assert row["rank"] == 10 and row["dispersion"] < 1
     assert_allclose(row["cophenetic"], cophenet(linkage(distances, "average"), distances)[0])
     assert_allclose(row["dispersion"], np.mean(4 * (consensus - 0.5) ** 2))
     assert row["shuffled_held_out_error"] > row["held_out_error"] > row["best_error"]
@@ -152,14 +155,16 @@ def test_the_choice_of_rank_says_why(gains, ranks, rank, reason):
     assert choice.rank == rank and reason in choice.reason
 
 
-def test_batches_and_workers_do_not_change_the_result(fitted):
+def test_batches_and_workers_do_not_change_the_result(fitted, monkeypatch):
     def run(**options):
         fitted.clear()
         study = study_of([nmf_matrix(400, 260, 5)])
         return on_cpu(study, prepare="none", ranks="4:7", rank=7, **options), len(fitted)
 
-    (first, batches), (second, more) = run(workers=1), run(workers=5, memory="3500kB")
-    assert batches == 1 and more >= 3
+    first, batches = run(workers=1)
+    monkeypatch.setattr(backend_for("cpu"), "BATCH_CELLS", 10_000)
+    second, more = run(workers=3, memory="20MB")
+    assert batches == 1 and more >= 8
     assert_allclose(first.weights, second.weights, atol=1e-5)
     assert_allclose(first.ranks["median_error"], second.ranks["median_error"], atol=1e-6)
     pd.testing.assert_frame_equal(first.clusters, second.clusters)
@@ -170,6 +175,18 @@ def test_the_gpu_finds_the_same_metagenes(gpu):
     on_gpu, expected = (on_cpu(study_of(planted()), **options, device=d) for d in (gpu, "cpu"))
     assert_allclose(on_gpu.weights, expected.weights, atol=1e-5)
     assert_allclose(on_gpu.ranks, expected.ranks, atol=1e-3)
+
+
+def test_batches_stay_within_the_memory_budget():
+    values, budget = nmf_matrix(2000, 64, 3).astype(np.float32), 6_000_000
+    compute = Compute.choose("cpu", budget, workers=2)
+    fits = sweep.Sweep(values, MemoryRecords(), compute, "cd", 0, anls.Stopping(1e-3))
+    fits.fit("", [2], 1)
+    tracemalloc.start()
+    fits.fit("", [6, 8], 40)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < budget - 2 * values.nbytes
 
 
 @given(st.lists(st.integers(1, 70), min_size=1, max_size=40), st.integers(0, 300))
