@@ -1,5 +1,6 @@
 """Messages and progress on stderr, results on stdout."""
 
+import errno
 import logging
 import sys
 import time
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SECONDS_BETWEEN_LINES = 10
+_RESUMING = "Finished work is saved, and the same command carries on from it"
 
 
 def say(message: str) -> None:
@@ -43,8 +45,14 @@ def reporting() -> Iterator[None]:
     except BrokenPipeError:
         raise  # typer ends quietly on it
     except (CoexaError, OSError) as error:
-        say(f"Error: {error}")
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            say(f"Error: the disk is full ({error.strerror}): free some space. {_RESUMING}")
+        else:
+            say(f"Error: {error}")
         raise typer.Exit(1) from error
+    except KeyboardInterrupt as error:
+        say(f"Interrupted. {_RESUMING}")
+        raise typer.Exit(130) from error
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

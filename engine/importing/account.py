@@ -46,7 +46,11 @@ class Account:
         """As import/account.tsv, with what earlier imports said of the other experiments."""
         with study.writing():
             earlier = study.published(_FOLDER, _STAGE)
-            rows = study.records.facts(earlier)["rows"] if earlier else []
+            rows = (
+                study.records.facts(earlier)["rows"]
+                if earlier and study.records.has(earlier)
+                else []
+            )
             rows = [row for row in rows if row[0] and row[0] not in self.by_experiment]
             kinds = {experiment.name: experiment.kind for experiment in study.experiments}
             for name, notes in self.by_experiment.items():
@@ -55,8 +59,8 @@ class Account:
                 )
             rows = sorted(rows, key=lambda row: row[0]) + _rows("", self.general)
             key = f"{_FOLDER}/{key_of(rows)}"
+            study.records.save(key, {}, {"rows": rows})
             if not study.is_current(_FOLDER, _STAGE, key):
-                study.records.save(key, {}, {"rows": rows})
                 table = pd.DataFrame(rows, columns=["experiment", "level", "note"])
                 study.publish(_FOLDER, _STAGE, key, {"account.tsv": table})
                 study.drop_unpublished(_FOLDER)
@@ -64,7 +68,7 @@ class Account:
 
 def sample_table(study: Study) -> pd.DataFrame:
     """One row a sample, with all that files and sheets have said of it."""
-    tables = []
+    tables = [pd.DataFrame(columns=["experiment", "sample"], dtype=str)]
     for experiment in study.experiments:
         names = numbered(["experiment", "sample", *experiment.metadata])
         columns = [experiment.name, experiment.samples, *experiment.metadata.values()]

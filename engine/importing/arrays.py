@@ -16,6 +16,7 @@ from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.importing import detection, rma
 from coexa.engine.importing.intake import Intake
 from coexa.engine.importing.naming import without_format
+from coexa.engine.importing.receipts import Job, Receipts
 from coexa.engine.importing.samples import Part, Sheet, described_by
 from coexa.engine.reading import cdf, cel
 from coexa.engine.reading.cdf import Layout
@@ -37,7 +38,9 @@ class Scans:
     chosen_cdf: Path | None
 
 
-def import_arrays(scans: Scans, sdrfs: Sequence[Sheet], intake: Intake, compute: Compute) -> None:
+def import_arrays(
+    scans: Scans, sdrfs: Sequence[Sheet], intake: Intake, receipts: Receipts, compute: Compute
+) -> None:
     """One experiment for each folder, or as the sample sheet says; and for each chip in it."""
     sheet, read_layout = intake.sheet, cache(cdf.read_layout)
     groups: dict[tuple[Path, Chip], list[Path]] = {}
@@ -45,19 +48,28 @@ def import_arrays(scans: Scans, sdrfs: Sequence[Sheet], intake: Intake, compute:
         folder = (scans.cels[0] if sheet and sheet.splits else path).parent
         groups.setdefault((folder, cel.read_chip(path)), []).append(path)
     layouts = {chip: _cdf_for(paths[0], chip, scans) for (_, chip), paths in groups.items()}
-    jobs = []
+    parts = []
     for (folder, chip), paths in groups.items():
         name, samples = folder.resolve().name, [without_format(path) for path in paths]
         whole = [Part(name, [*range(len(paths))], {})]
         for part in sheet.parts(name, str(folder), samples) if sheet else whole:
-            jobs.append((part, chip, [paths[at] for at in part.positions]))
-    chips = Counter(name for name, _ in {(part.name, chip) for part, chip, _ in jobs})
-    for part, chip, paths in jobs:
+            parts.append((part, chip, [paths[at] for at in part.positions]))
+    chips = Counter(name for name, _ in {(part.name, chip) for part, chip, _ in parts})
+    compute.map("Checking files", receipts.digest, scans.cels)
+    unread = []
+    for part, chip, paths in parts:
         name = f"{part.name}-{chip.name}" if chips[part.name] > 1 else part.name
-        layout_file, note = layouts[chip]
-        matrix = summarise(name, paths, read_layout(layout_file), compute).noting(note, *part.notes)
-        metadata = described_by(sdrfs, matrix.source, matrix.samples) | part.metadata
-        intake.add_experiment(name, matrix.with_metadata(metadata), "log")
+        (layout_file, note), samples = layouts[chip], [without_format(path) for path in paths]
+        notes = [note, *part.notes]
+        metadata = described_by(sdrfs, str(paths[0].parent), samples) | part.metadata
+        job = Job([layout_file, *paths], [name, notes, list(metadata.items())])
+        if receipts.redeem(job) is None:
+            unread.append((job, name, paths, read_layout(layout_file), notes, metadata))
+    values = sum(len(paths) * len(layout.sizes) for _, _, paths, layout, _, _ in unread)
+    intake.addition.study.require_disk(8 * values * intake.rules.least_share_kept, "this import")
+    for job, name, paths, layout, notes, metadata in unread:
+        matrix = summarise(name, paths, layout, compute).noting(*notes).with_metadata(metadata)
+        receipts.issue(job, [intake.add_experiment(name, matrix, "log")])
 
 
 def summarise(name: str, paths: Sequence[Path], layout: Layout, compute: Compute) -> Matrix:

@@ -38,6 +38,7 @@ class _Plan:
     has_probes: NDArray[np.bool_]
     blank_rows: NDArray[np.intp]
     changes_rows: bool
+    uses_probes: bool
     notes: tuple[Note, ...]
 
 
@@ -46,11 +47,13 @@ class GeneRules:
 
     def __init__(self, kind: KindChoice, probes: "ProbeRule | None" = None) -> None:
         self.kind, self.probes = kind, probes
+        # Of a table's rows. On human arrays, four probes in five may be left out or collapsed.
+        self.least_share_kept = 1 if probes is None else 0.1
         self._lock = threading.Lock()
         self._last: tuple[pd.Index[str], _Plan] | None = None
 
-    def apply(self, matrix: Matrix, kind: Kind | None = None) -> tuple[Matrix, Kind]:
-        """The matrix with distinct gene IDs, and the kind of its values."""
+    def apply(self, matrix: Matrix, kind: Kind | None = None) -> tuple[Matrix, Kind, bool]:
+        """The matrix with distinct gene IDs, its kind of values, and whether it had probes."""
         plan = self._plan_for(matrix)
         matrix = matrix.noting(*plan.notes)
         if lost := np.count_nonzero(~np.isnan(matrix.values[plan.blank_rows]).all(axis=1)):
@@ -60,7 +63,7 @@ class GeneRules:
         kind = kind or (recognise(matrix.values) if self.kind == "auto" else self.kind)
         if len(plan.starts) < len(plan.rows):
             matrix = self._merged(matrix, plan, kind)
-        return replace(matrix, ids=plan.genes), kind
+        return replace(matrix, ids=plan.genes), kind, plan.uses_probes
 
     def _plan_for(self, matrix: Matrix) -> _Plan:
         last = self._last
@@ -97,8 +100,10 @@ class GeneRules:
         genes = pd.Index(encoded.dictionary.to_pandas(), dtype=str)
         has_probes = np.logical_or.reduceat(is_probe[rows], starts)
         changes_rows = len(genes) < len(written)
-        blank_rows = np.flatnonzero(blank)
-        return _Plan(genes, rows, starts, has_probes, blank_rows, changes_rows, tuple(notes))
+        blank_rows, uses_probes = np.flatnonzero(blank), bool(is_probe.any())
+        return _Plan(
+            genes, rows, starts, has_probes, blank_rows, changes_rows, uses_probes, tuple(notes)
+        )
 
     def _merged(self, matrix: Matrix, plan: _Plan, kind: Kind) -> Matrix:
         """A gene's probes collapse as asked. Its other rows add up if counts, or else average."""

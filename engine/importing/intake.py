@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.importing.account import Account
@@ -26,6 +27,15 @@ _SAMPLE = re.compile(r"(?i)(GSM|[SED]RR|[SED]RX|SAMN)\d+|TCGA-|GTEX-")
 _MANY_SAMPLES = 30
 
 
+class Added(NamedTuple):
+    """An experiment whose values are saved, and what the account says of it."""
+
+    fields: dict[str, Any]
+    genes: "pd.Index[str]"
+    notes: list[Note]
+    uses_probes: bool
+
+
 @dataclass
 class Intake:
     """Its methods may be called from any thread."""
@@ -35,40 +45,52 @@ class Intake:
     account: Account
     sheet: "Sheet | None"
     finds_suspects: bool
+    uses_probes: bool = False
 
-    def add_table(self, name: str, matrix: Matrix) -> None:
+    def add_table(self, name: str, matrix: Matrix) -> list[Added]:
         """As the experiment `name`, or as those that the sample sheet puts its samples in."""
         if not matrix.samples:
             raise CoexaError(f"{matrix.source} has no samples: check its header")
         if matrix.may_be_transposed:
             matrix = matrix.noting(*_orientation(matrix))
         if self.sheet is None:
-            return self.add_experiment(name, matrix)
-        parts = self.sheet.parts(name, matrix.source, matrix.samples)
+            return [self.add_experiment(name, matrix)]
+        parts, added = self.sheet.parts(name, matrix.source, matrix.samples), []
         for part in parts:
             own = matrix.take_samples(part.positions).with_metadata(part.metadata)
             measured = ~np.isnan(own.values).all(axis=1)
             # In a table of several experiments, the genes that one of them lacks are empty rows.
             if len(parts) > 1 and measured.any() and not measured.all():
                 own = own.take_rows(np.flatnonzero(measured))
-            self.add_experiment(part.name, own.noting(*part.notes))
+            added.append(self.add_experiment(part.name, own.noting(*part.notes)))
+        return added
 
-    def add_experiment(self, name: str, matrix: Matrix, kind: Kind | None = None) -> None:
-        matrix, kind = self.rules.apply(_with_distinct_samples(matrix), kind)
+    def add_experiment(self, name: str, matrix: Matrix, kind: Kind | None = None) -> Added:
+        matrix, kind, uses_probes = self.rules.apply(_with_distinct_samples(matrix), kind)
         notes = [*matrix.notes, *(suspect_samples(matrix, kind) if self.finds_suspects else ())]
         values = np.ascontiguousarray(matrix.values)
         absent = None if matrix.absent is None else np.ascontiguousarray(matrix.absent)
-        self.addition.add(
+        fields = self.addition.add(
             Measurements(
                 name, matrix.ids, matrix.samples, values, absent, matrix.metadata, matrix.source
             ),
             kind,
         )
-        self.account.by_experiment[name] = notes
+        return self._noted(Added(fields, matrix.ids, notes, uses_probes))
+
+    def add_again(self, added: Added) -> None:
+        self.addition.add_saved(added.fields, added.genes)
+        self._noted(added)
+
+    def _noted(self, added: Added) -> Added:
+        self.account.by_experiment[added.fields["name"]] = added.notes
+        if added.uses_probes:
+            self.uses_probes = True
+        return added
 
     def finish(self) -> None:
         """Once all tables are added, see that the probe map and the sheet were of use."""
-        if (probes := self.rules.probes) is not None and not probes.is_used:
+        if (probes := self.rules.probes) is not None and not self.uses_probes:
             text = f"{probes.map.path} was not needed: no ID is among its probes, its first column"
             self.account.general.append(Note(text, True))
         if self.sheet is None:

@@ -1,5 +1,7 @@
 """The genes of all experiments together: one spelling for each, and enough in common."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +13,7 @@ from coexa.engine.importing.genes import listing
 from coexa.engine.reading.gene_ids import as_arrow
 from coexa.engine.reading.matrix import Note
 from coexa.engine.store.addition import Addition
+from coexa.engine.store.records import DamagedError
 from coexa.engine.store.study import Study
 
 _LEAST_OVERLAP = 0.05
@@ -23,7 +26,7 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
     added = addition.genes()
     lists = {id(genes): genes for genes in added.values()}
     if len(lists) == 1 and not len(study.genes):
-        return [Note(f"The {len(added)} experiments have the same genes")][: len(added) - 1]
+        return _summary(np.full(len(next(iter(lists.values()))), len(added)), len(added))
     encoded = pa.concat_arrays([*map(as_arrow, (study.genes, *lists.values()))]).dictionary_encode()
     ends = np.cumsum([len(study.genes), *map(len, lists.values())])
     pool, places = encoded.dictionary, np.split(np.asarray(encoded.indices), ends[:-1])
@@ -40,21 +43,34 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
             addition.respell(name, respelt[id(genes)])
 
     staying = [experiment for experiment in study.experiments if experiment.name not in added]
-    stored = {key: e.rows() for key, e in {e.rows_key: e for e in staying}.items()}
-    members = {experiment.name: stored[experiment.rows_key] for experiment in staying}
+    stored: dict[str, _Rows] = {}
+    for key, experiment in {experiment.rows_key: experiment for experiment in staying}.items():
+        with suppress(DamagedError):  # it must not bar the import that would mend it
+            stored[key] = experiment.rows()
+    members = {e.name: stored[e.rows_key] for e in staying if e.rows_key in stored}
+    settled = len(members)
     members |= {name: rows[id(genes)] for name, genes in added.items()}
-    _require_overlap(pool, members, len(staying))
+    _require_overlap(pool, members, settled)
     changed = spelling != np.arange(len(pool))
     notes = [listing("IDs spelt as another experiment has them", pool, changed)] * bool(respelt)
     holders = np.zeros(len(pool), int)
     for own in members.values():
         holders[own] += 1
-    summary = Note(
-        f"The {len(members)} experiments have {np.count_nonzero(holders):,} genes: "
-        f"{np.count_nonzero(2 * holders >= len(members)):,} are in at least half of them, and "
-        f"{np.count_nonzero(holders == len(members)):,} in all"
+    return notes + _summary(holders[holders > 0], len(members))
+
+
+def _summary(holders: NDArray[np.integer], experiments: int) -> list[Note]:
+    """`holders` is the number of experiments that have each gene."""
+    if experiments < 2:
+        return []
+    if holders.min() == experiments:
+        return [Note(f"The {experiments} experiments have the same genes")]
+    text = (
+        f"The {experiments} experiments have {len(holders):,} genes: "
+        f"{np.count_nonzero(2 * holders >= experiments):,} are in at least half of them, and "
+        f"{np.count_nonzero(holders == experiments):,} in all"
     )
-    return [*notes, summary] if len(members) > 1 else notes
+    return [Note(text)]
 
 
 def _spellings(pool: pa.Array, lists: list[_Rows]) -> _Rows:

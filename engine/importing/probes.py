@@ -12,6 +12,7 @@ from coexa.engine.importing.genes import Collapse, listing
 from coexa.engine.reading.gene_ids import matching, shape_of
 from coexa.engine.reading.matrix import Note
 from coexa.engine.reading.probe_map import ProbeMap
+from coexa.engine.store.keys import key_of
 
 _AFFYMETRIX = r"(?i)^affx|_[as]t$"
 
@@ -25,7 +26,7 @@ class Mapped(NamedTuple):
 
 class ProbeRule:
     def __init__(self, probe_map: ProbeMap, collapse: Collapse) -> None:
-        self.map, self.collapse, self.is_used = probe_map, collapse, False
+        self.map, self.collapse = probe_map, collapse
         self._probes = pa.array(probe_map.genes, pa.large_string())
         own = list(probe_map.genes.values())
         # One more entry, for the rows that are not probes.
@@ -34,6 +35,10 @@ class ProbeRule:
         genes = {gene.lower() for genes in own for gene in genes}
         self._genes = pa.array(genes, pa.large_string())
         self._probe_shapes = {*map(shape_of, probe_map.genes)} - {*map(shape_of, genes)}
+
+    def digest(self) -> str:
+        genes = [[probe, *sorted(genes)] for probe, genes in self.map.genes.items()]
+        return key_of(str(self.map.path), self.map.column, genes, self.collapse)
 
     def apply(
         self, source: str, written: pa.Array, standard: pa.Array, kept: NDArray[np.bool_]
@@ -50,8 +55,6 @@ class ProbeRule:
                 f"probes {some_of(self.map.genes, 3)}: none is in both. Give this array's map, "
                 "with probes in its first column"
             )
-        if is_probe.any():
-            self.is_used = True
         unknown = kept & ~is_probe & ~is_gene
         # Beside genes, an ID that the map lacks is one more gene, unless it looks like a probe.
         if is_gene.any():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading.matrix import Metadata, Note
 from coexa.engine.reading.sample_sheet import SampleSheet
+from coexa.engine.store.keys import key_of
 
 _EXTENSIONS = re.compile(r"(\.(gz|cel|bam|sam|txt|tsv|csv|counts?|sorted))+$")
 
@@ -32,6 +33,11 @@ class Sheet:
         self._lookups = [_lookup(cells) for cells in sheet.names.values()]
         self._used: set[int] = set()
         self.asked_for: Sequence[str] = ()
+
+    def digest(self) -> str:
+        sheet = self._sheet
+        columns = [list(sheet.names.items()), sheet.experiments, list(sheet.metadata.items())]
+        return key_of(str(self.path), columns)
 
     def rows_of(self, samples: Sequence[str]) -> list[list[int]]:
         """Each sample's rows, by the column that names the most of them."""

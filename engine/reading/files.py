@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+import xxhash
+
 from coexa.engine.errors import CoexaError
 
 MAX_BYTES = 4 << 30
@@ -63,6 +65,16 @@ def read_bytes(path: Path) -> bytes:
 def first_bytes(path: Path, count: int) -> bytes:
     with _opened(path) as (_, content):
         return content.read(count)
+
+
+def digest(path: Path) -> str:
+    """Of the file as it is, packed or not."""
+    check_size(path, path.stat().st_size)
+    hashed = xxhash.xxh3_128()
+    with _opened(path) as (file, _):
+        while block := file.read(1 << 20):
+            hashed.update(block)
+    return hashed.hexdigest()
 
 
 def check_size(path: Path, unpacked: int) -> None:

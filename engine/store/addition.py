@@ -4,12 +4,13 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from coexa.engine.errors import CoexaError
-from coexa.engine.store.catalogue import STORE
+from coexa.engine.store.catalogue import STORE, with_spare
 from coexa.engine.store.experiment import Experiment, Measurements, save_values
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import Study
@@ -20,24 +21,36 @@ class Addition:
     """Collects experiments, from any thread. Their values go straight to the store."""
 
     def __init__(self, study: Study) -> None:
-        self._study = study
+        self.study = study
         self._lock = threading.Lock()
-        self._fields: dict[str, dict[str, object]] = {}
+        self._fields: dict[str, dict[str, Any]] = {}
+        self._receipts: dict[str, list[str]] = {}
         self._genes: dict[str, pd.Index[str]] = {}
         self._last_genes: pd.Index[str] = pd.Index([], dtype=str)
 
-    def add(self, measured: Measurements, kind: KindChoice) -> None:
-        fields = save_values(self._study.records, measured, kind)
+    def add(self, measured: Measurements, kind: KindChoice) -> dict[str, Any]:
+        """Returns the fields with which `add_saved` can add it another time."""
+        fields = save_values(self.study.records, measured, kind)
+        self.add_saved(fields, measured.genes)
+        return fields
+
+    def add_saved(self, fields: dict[str, Any], genes: "pd.Index[str]") -> None:
+        name = fields["name"]
         with self._lock:
-            if measured.name in self._fields:
+            if name in self._fields:
                 raise CoexaError(
-                    f"{self._fields[measured.name]['source']} and {measured.source} would both be "
-                    f"the experiment {measured.name}: rename one"
+                    f"{self._fields[name]['source']} and {fields['source']} would both be "
+                    f"the experiment {name}: rename one"
                 )
             # Experiments mostly list the same genes: hold one copy, and look it up once.
-            if not measured.genes.equals(self._last_genes):
-                self._last_genes = measured.genes
-            self._fields[measured.name], self._genes[measured.name] = fields, self._last_genes
+            if not genes.equals(self._last_genes):
+                self._last_genes = genes
+            self._fields[name], self._genes[name] = fields, self._last_genes
+            self._receipts[name] = []
+
+    def keep_with(self, name: str, keys: list[str]) -> None:
+        """Keep these records for as long as the study has that added experiment."""
+        self._receipts[name] = keys
 
     def genes(self) -> "dict[str, pd.Index[str]]":
         """The genes of each experiment added so far."""
@@ -48,7 +61,7 @@ class Addition:
         self._genes[name] = genes
 
     def _commit(self, replace: bool) -> None:
-        study, genes = self._study, self._study.genes
+        study, genes = self.study, self.study.genes
         experiments = {experiment.name: experiment for experiment in study.experiments}
         rows_keys: dict[int, str] = {}
         # In order of name, so that the gene index does not depend on which task ended first.
@@ -61,9 +74,7 @@ class Addition:
                 rows_keys[id(own)] = f"rows/{key_of(rows)}"
                 study.records.save(rows_keys[id(own)], {"rows": rows}, {})
             added = Experiment(
-                **self._fields[name],  # type: ignore[arg-type]
-                rows_key=rows_keys[id(own)],
-                records=study.records,
+                **self._fields[name], rows_key=rows_keys[id(own)], records=study.records
             )
             old = experiments.get(name, added)
             if not replace and (old.values_key, old.rows_key) != (added.values_key, added.rows_key):
@@ -76,24 +87,29 @@ class Addition:
             experiments[name] = added
         names = genes.to_numpy(dtype=object)
         genes_key = f"genes/{key_of(names.tolist())}"
-        study.records.save(genes_key, {"genes": names}, {})
-        study.list_experiments(list(experiments.values()), genes_key)
+        for key in with_spare(genes_key):
+            study.records.save(key, {"genes": names}, {})
+        study.list_experiments(list(experiments.values()), genes_key, self._receipts)
 
 
 @contextmanager
 def adding_to(study: Study, *, replace: bool = False) -> Iterator[Addition]:
-    """The experiments added in this block join the study when it ends without an error."""
-    folder_is_new = study.path is not None and not study.path.exists()
-    store_is_new = study.path is not None and not (study.path / STORE).exists()
-    try:
-        with study.writing():
-            try:
-                addition = Addition(study)
-                yield addition
-                addition._commit(replace)
-            finally:
-                study.drop_unlisted_experiments()
-    except BaseException:
-        if study.path is not None and store_is_new and not study.experiments:
-            shutil.rmtree(study.path if folder_is_new else study.path / STORE, ignore_errors=True)
-        raise
+    """The experiments added in this block join the study when it ends without an error.
+
+    Bad input leaves the study as it was. After Ctrl-C or a full disk, what was saved stays for
+    the next attempt.
+    """
+    places = [study.path, study.path / STORE] if study.path else []
+    new = [place for place in places if not place.exists()]
+    with study.writing():
+        # Looked at under the lock, since another import may have filled the study meanwhile.
+        earlier, addition = study.unlisted(), Addition(study)
+        try:
+            yield addition
+            addition._commit(replace)
+        except CoexaError:
+            for key in study.unlisted() - earlier:
+                study.records.remove(key)
+            if new and not earlier and not study.experiments:
+                shutil.rmtree(new[0], ignore_errors=True)
+            raise

@@ -1,15 +1,15 @@
 """The list of what a study holds. It lives in the attributes of the store's root group."""
 
-import os
-import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from coexa.engine.errors import CoexaError
+from coexa.engine.store import disk
+from coexa.engine.store.keys import checksum_of
+from coexa.engine.store.records import SIGNS_OF_DAMAGE, raise_unless_damage
 
 STORE = "store.zarr"
 FORMAT_VERSION = 1
@@ -17,11 +17,26 @@ FORMAT_VERSION = 1
 
 @dataclass
 class Catalogue:
-    """`results[folder][stage]` gives a result's `key`, its `files` and what it was `made_from`."""
+    """`results[folder][stage]` gives a result's `key`, its `files` and what it was `made_from`.
+
+    `receipts[experiment]` are the keys of the records that spare reading its files again.
+    """
 
     experiments: list[dict[str, Any]] = field(default_factory=list)
     genes_key: str | None = None
     results: dict[str, dict[str, dict[str, Any]]] = field(default_factory=dict)
+    receipts: dict[str, list[str]] = field(default_factory=dict)
+
+    def experiment_keys(self) -> set[str]:
+        """The records of the experiments and their genes."""
+        keys = {e[key] for e in self.experiments for key in ("values_key", "rows_key")}
+        return keys.union(with_spare(self.genes_key))
+
+    def imported_keys(self) -> set[str]:
+        return self.experiment_keys().union(*self.receipts.values())
+
+    def result_keys(self) -> set[str]:
+        return {entry["key"] for stages in self.results.values() for entry in stages.values()}
 
     def withdraw(
         self, folder: str, stage: str, *, with_dependants: bool
@@ -40,11 +55,16 @@ class Catalogue:
         return withdrawn
 
 
+def with_spare(genes_key: str | None) -> list[str]:
+    """The gene index is saved twice, since no single file could restore it."""
+    return [] if genes_key is None else [genes_key, f"{genes_key}-spare"]
+
+
 def load(study: Path, *, create: bool) -> Catalogue:
     """With `create`, a folder that is not yet a study gives an empty catalogue."""
     import zarr
 
-    if not (study / STORE / "zarr.json").is_file():
+    if not (study / STORE).exists():
         if not create:
             raise CoexaError(
                 f"{study} is not a study: make one with `coexa import FILE... --out {study}`"
@@ -55,47 +75,41 @@ def load(study: Path, *, create: bool) -> Catalogue:
     try:
         root = zarr.open_group(study / STORE, mode="r", zarr_format=3)
         stored: dict[str, Any] = root.attrs.asdict()
-        found, writer = stored["coexa_format"], stored["written_by"]["coexa"]
-    except (ValueError, KeyError) as error:
+        found = stored["coexa_format"]
+        if found <= FORMAT_VERSION:
+            if stored["checksum"] != checksum_of(stored["catalogue"]):
+                raise ValueError("the catalogue does not match its checksum")
+            return Catalogue(**stored["catalogue"])
+        writer = stored["written_by"]["coexa"]
+    except SIGNS_OF_DAMAGE as error:
+        raise_unless_damage(error)
         raise CoexaError(
-            f"{study / STORE} is damaged, or coexa did not write it: import into a new folder"
+            f"{study / STORE / 'zarr.json'} is damaged, or coexa did not write it: restore the "
+            "study from a backup, or import into a new folder"
         ) from error
-    if found > FORMAT_VERSION:
-        raise CoexaError(
-            f"{study} has store format {found}, from coexa {writer}; this coexa reads up to "
-            f"format {FORMAT_VERSION}. Upgrade coexa"
-        )
-    return Catalogue(**stored["catalogue"])
-
-
-def save(catalogue: Catalogue, study: Path) -> None:
-    """zarr replaces the root's metadata by a rename, so readers see the old list or the new."""
-    import zarr
-
-    root = zarr.open_group(study / STORE, mode="a", zarr_format=3)
-    libraries = {name: version(name) for name in ("coexa", "numpy", "scipy", "zarr")}
-    root.update_attributes(
-        {"coexa_format": FORMAT_VERSION, "written_by": libraries, "catalogue": vars(catalogue)}
+    raise CoexaError(
+        f"{study} has store format {found}, from coexa {writer}; this coexa reads up to "
+        f"format {FORMAT_VERSION}. Upgrade coexa"
     )
 
 
-@contextmanager
-def locked(study: Path) -> Iterator[None]:
-    """The operating system drops the lock when its holder dies, so none goes stale."""
-    from filelock import FileLock, Timeout
+def save(catalogue: Catalogue, study: Path) -> None:
+    """By a rename, so that readers see the old list or the new, also after a power cut."""
+    import zarr
 
-    study.mkdir(parents=True, exist_ok=True)
-    lock, holder = FileLock(study / ".lock"), study / ".writer"
-    try:
-        lock.acquire(blocking=False)
-    except Timeout as error:
-        who = "another process"
-        with suppress(OSError):
-            who = holder.read_text()
-        raise CoexaError(f"{study} is being written by {who}: wait for it to finish") from error
-    try:
-        holder.write_text(f"process {os.getpid()} on {socket.gethostname()}")
-        yield
-    finally:
-        holder.unlink(missing_ok=True)
-        lock.release()
+    store, listed = study / STORE, vars(catalogue)
+    attributes = {"coexa_format": FORMAT_VERSION, "written_by": releases(), "catalogue": listed}
+    with disk.scratch_in(study) as scratch:
+        draft = scratch / STORE
+        zarr.create_group(draft, attributes=attributes | {"checksum": checksum_of(listed)})
+        disk.flush([draft / "zarr.json"])
+        if store.exists():
+            (draft / "zarr.json").replace(store / "zarr.json")
+        else:
+            draft.rename(store)
+    disk.flush([store, study])
+
+
+@cache
+def releases() -> dict[str, str]:
+    return {name: version(name) for name in ("coexa", "numpy", "scipy", "zarr")}

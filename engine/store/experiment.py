@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.store.keys import key_of
-from coexa.engine.store.records import Records
+from coexa.engine.store.records import DamagedError, Records
 from coexa.engine.store.treatment import Kind, KindChoice, Treatment, count_by_row, treatment_of
 
 
@@ -60,10 +60,10 @@ class Experiment:
 
     def rows(self) -> NDArray[np.int32]:
         """Where each of its genes stands in `Study.genes`."""
-        return self.records.array(self.rows_key, "rows")
+        return self._array(self.rows_key, "rows")
 
     def values_as_read(self) -> NDArray[np.float64]:
-        return self.records.array(self.values_key, "values")
+        return self._array(self.values_key, "values")
 
     def log_values(self) -> NDArray[np.float64]:
         """Genes x samples after the treatment of its kind, NaN where a value is missing."""
@@ -71,7 +71,7 @@ class Experiment:
 
     def absent(self) -> NDArray[np.bool_] | None:
         """Where the detection call is Absent or Marginal; None if there are no calls."""
-        return self.records.array(self.values_key, "absent") if self.has_calls else None
+        return self._array(self.values_key, "absent") if self.has_calls else None
 
     def detected_values(self) -> NDArray[np.float64]:
         """`log_values`, with Absent and Marginal calls missing too."""
@@ -82,10 +82,17 @@ class Experiment:
         return self.gene_flags().expressed
 
     def gene_flags(self) -> GeneFlags:
-        return GeneFlags(*self.records.array(self.values_key, "gene_flags"))
+        return GeneFlags(*self._array(self.values_key, "gene_flags"))
 
     def as_facts(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "records"}
+
+    def _array(self, key: str, name: str) -> NDArray[Any]:
+        try:
+            return self.records.array(key, name)
+        except DamagedError as error:
+            way_out = f"To mend the experiment {self.name}, import {self.source} again as before"
+            raise DamagedError(error.finding, way_out) from error
 
 
 def save_values(records: Records, measured: Measurements, kind: KindChoice) -> dict[str, Any]:

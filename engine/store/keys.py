@@ -16,3 +16,8 @@ def key_of(*parts: object) -> str:
         else:
             digest.update(json.dumps([part], sort_keys=True).encode())
     return digest.hexdigest()[:24]
+
+
+def checksum_of(attributes: object) -> str:
+    """Of JSON values. It is the same once they have been written and read back."""
+    return xxhash.xxh3_64_hexdigest(json.dumps(attributes).encode())

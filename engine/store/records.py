@@ -1,9 +1,9 @@
 """Records: named arrays and a few JSON facts, saved whole or not at all."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import errno
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,17 +11,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
+from coexa.engine.store import disk
+from coexa.engine.store.keys import checksum_of
+
+log = logging.getLogger(__name__)
 
 Arrays = Mapping[str, NDArray[Any]]
 Facts = Mapping[str, Any]
 
+# Damaged metadata shows as whatever error zarr happens to meet.
+SIGNS_OF_DAMAGE = (ArithmeticError, AttributeError, LookupError, OSError, TypeError, ValueError)
 _CHUNK_BYTES = 1 << 25
+
+
+class DamagedError(CoexaError):
+    """A record that fails its checks, or has gone. Saving it again mends it."""
+
+    def __init__(self, finding: str, way_out: str) -> None:
+        super().__init__(finding, way_out)
+        self.finding = finding
+
+    def __str__(self) -> str:
+        return ". ".join(self.args)
 
 
 class Records(Protocol):
     """Keys look like `kind/digest`. A record never changes, so saving it again does nothing."""
 
-    def has(self, key: str) -> bool: ...
+    def has(self, key: str) -> bool:
+        """Whether it is there and undamaged, which on disk takes reading all of it."""
 
     def save(self, key: str, arrays: Arrays, facts: Facts) -> None:
         """Text goes in `facts` or in arrays of dtype object. The arrays must not change after."""
@@ -35,7 +53,7 @@ class Records(Protocol):
         """Forget a record, or all that are under `key/`."""
 
     def under(self, kind: str) -> list[str]:
-        """The keys of the records directly under `kind/`."""
+        """The keys of the undamaged records directly under `kind/`."""
 
 
 class MemoryRecords:
@@ -71,20 +89,24 @@ class ZarrRecords:
 
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()  # workers in other folders are handed this object
-        self.unfinished = self.root.with_name(".unfinished")
 
     def has(self, key: str) -> bool:
-        return (self.root / key / "zarr.json").exists()
+        if not (self.root / key).exists():
+            return False
+        if damage := self._damage(key):
+            log.warning(f"{damage}, and is not used")
+        return not damage
 
     def save(self, key: str, arrays: Arrays, facts: Facts) -> None:
         import zarr
         from zarr.codecs import Crc32cCodec
 
-        if self.has(key):
+        place = self.root / key
+        if place.exists() and not self._damage(key):
             return
-        with self._scratch() as scratch:
-            draft = scratch / "record"
-            zarr.create_group(draft, attributes=dict(facts))
+        with disk.scratch_in(self.root.parent) as scratch:
+            draft, described = scratch / "record", {"arrays": list(arrays), "facts": dict(facts)}
+            zarr.create_group(draft, attributes=described | {"checksum": checksum_of(described)})
             for name, values in arrays.items():
                 row_bytes = max(1, values[:1].nbytes)
                 rows = min(len(values), _CHUNK_BYTES // row_bytes)
@@ -94,20 +116,21 @@ class ZarrRecords:
                     chunks=tuple(max(1, size) for size in (rows, *values.shape[1:])),
                     chunk_key_encoding={"name": "default", "separator": "."},
                     compressors=Crc32cCodec(),
+                    attributes={"shape": list(values.shape)},
                     config={"write_empty_chunks": True},
                 )
-            self._make_groups((self.root / key).parent)
+            self._make_groups(place.parent)
+            if place.exists() and self._damage(key):
+                self.remove(key)
             try:
-                draft.rename(self.root / key)
+                draft.rename(place)
             except OSError:
-                if not self.has(key):  # or another task has just saved the same record
+                if not place.exists():  # or another task has just saved the same record
                     raise
 
     def facts(self, key: str) -> Facts:
-        import zarr
-
-        with self._reading(key):
-            return zarr.open_group(self.root / key, mode="r", zarr_format=3).attrs.asdict()
+        facts: Facts = self._described(key)["facts"]
+        return facts
 
     def array(self, key: str, name: str) -> NDArray[Any]:
         import zarr
@@ -115,19 +138,55 @@ class ZarrRecords:
         with self._reading(key):
             folder = self.root / key / name
             stored = zarr.open_array(folder, mode="r", zarr_format=3)
+            if list(stored.shape) != stored.attrs["shape"]:
+                raise ValueError(f"the shape of {name} has changed")
             # zarr would read a lost chunk as zeros.
-            if stored.size and len(list(folder.glob("c.*"))) != stored.nchunks:
+            chunks = np.ndindex(stored.cdata_shape if stored.size else (0,))
+            if not all((folder / stored.metadata.encode_chunk_key(c)).is_file() for c in chunks):
                 raise ValueError(f"a chunk of {name} is missing")
             values = np.asarray(stored[...])
         return values.astype(object) if values.dtype.kind == "T" else values
 
     def remove(self, key: str) -> None:
         if (self.root / key).exists():
-            with self._scratch() as scratch:
+            with disk.scratch_in(self.root.parent) as scratch, suppress(FileNotFoundError):
                 (self.root / key).rename(scratch / "record")
 
     def under(self, kind: str) -> list[str]:
-        return sorted(f"{kind}/{f.parent.name}" for f in (self.root / kind).glob("*/zarr.json"))
+        keys = self.unchecked(kind)
+        for damaged in [key for key in keys if not self.has(key)]:
+            self.remove(damaged)  # its work may be redone under another key
+            keys.remove(damaged)
+        return keys
+
+    def unchecked(self, kind: str = "*") -> list[str]:
+        """The keys directly under `kind/`, or under every kind, without reading anything."""
+        return sorted(f.relative_to(self.root).as_posix() for f in self.root.glob(f"{kind}/*/"))
+
+    def flush(self, keys: Iterable[str]) -> None:
+        """Make these records survive a power cut. Others may come back damaged, to be redone."""
+        places = {self.root / key for key in keys if (self.root / key).exists()}
+        kinds = {place.parent for place in places}
+        disk.flush(path for place in places for path in (*place.rglob("*"), place))
+        disk.flush(path for kind in kinds for path in (*kind.glob("zarr.json"), kind, kind.parent))
+
+    def _described(self, key: str) -> dict[str, Any]:
+        import zarr
+
+        with self._reading(key):
+            group = zarr.open_group(self.root / key, mode="r", zarr_format=3)
+            described: dict[str, Any] = group.attrs.asdict()
+            if described.pop("checksum") != checksum_of(described):
+                raise ValueError("its facts do not match their checksum")
+        return described
+
+    def _damage(self, key: str) -> str | None:
+        try:
+            for name in self._described(key)["arrays"]:
+                self.array(key, name)
+        except DamagedError as error:
+            return error.finding
+        return None
 
     def _make_groups(self, folder: Path) -> None:
         """zarr 3 has no implicit groups: every folder above a record must be one."""
@@ -135,26 +194,25 @@ class ZarrRecords:
 
         if not (folder / "zarr.json").exists() and folder != self.root:
             self._make_groups(folder.parent)
-            with self._scratch() as scratch:
+            with disk.scratch_in(self.root.parent) as scratch:
                 zarr.create_group(scratch)
                 folder.mkdir(parents=True, exist_ok=True)
                 (scratch / "zarr.json").replace(folder / "zarr.json")
 
     @contextmanager
-    def _scratch(self) -> Iterator[Path]:
-        self.unfinished.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(dir=self.unfinished))
-        try:
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    @contextmanager
     def _reading(self, key: str) -> Iterator[None]:
         try:
             yield
-        except (FileNotFoundError, ValueError) as error:
-            raise CoexaError(
-                f"{self.root / key} is damaged ({error}). Delete that folder, then run again "
-                "the command that made it"
-            ) from error
+        except SIGNS_OF_DAMAGE as error:
+            raise_unless_damage(error)
+            place = self.root / key
+            why = str(error).split(". ")[0].rstrip(".")[:150]
+            finding = f"is damaged ({why})" if place.exists() else "was deleted or replaced"
+            way_out = "Run the command that made it again, with the same options"
+            raise DamagedError(f"{place} {finding}", way_out) from error
+
+
+def raise_unless_damage(error: Exception) -> None:
+    """A lack of permission or of file handles says nothing of what is stored."""
+    if isinstance(error, OSError) and error.errno not in (None, errno.ENOENT, errno.EIO):
+        raise error

@@ -4,25 +4,31 @@ import copy
 import logging
 import os
 import re
-import shutil
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.store import catalogue as catalogues
-from coexa.engine.store.catalogue import Catalogue
+from coexa.engine.store import disk
+from coexa.engine.store.catalogue import Catalogue, with_spare
 from coexa.engine.store.experiment import Experiment
-from coexa.engine.store.records import MemoryRecords, Records, ZarrRecords
-from coexa.engine.store.tsv import save_tsv
+from coexa.engine.store.records import DamagedError, MemoryRecords, Records, ZarrRecords
+from coexa.engine.store.tsv import saving_tsvs
 
 log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
+
+DAYS_KEPT = 30
+# A few bytes each, that took long to find.
+_KEPT_FOR_EVER = ("calibrations/",)
 
 
 class Study:
@@ -53,7 +59,7 @@ class Study:
         """Every gene of every experiment, in order of arrival: a gene never moves."""
         key = self._catalogue.genes_key
         if key is not None and key != self._genes[0]:
-            self._genes = (key, pd.Index(self.records.array(key, "genes"), dtype=str))
+            self._genes = (key, pd.Index(self._gene_names(*with_spare(key)), dtype=str))
         return self._genes[1]
 
     def experiments_named(self, names: Sequence[str]) -> list[Experiment]:
@@ -84,16 +90,12 @@ class Study:
         return pd.DataFrame(rows, columns=columns)
 
     def require_disk(self, nbytes: float, what: str) -> None:
-        """Refuse `what`, such as "the network", if the disk lacks the bytes it is sure to need."""
-        if self.path is None:
-            return
-        place = self.path.absolute()
-        free = shutil.disk_usage(next(p for p in (place, *place.parents) if p.exists())).free
-        if nbytes > free:
+        """Refuse `what`, such as "the network", if the disk lacks the bytes it needs."""
+        if self.path is not None and nbytes > (free := disk.free_bytes(self.path)):
             from dask.utils import format_bytes
 
             raise CoexaError(
-                f"{what} needs at least {format_bytes(round(nbytes))} of disk, and {self.path} has "
+                f"{what} needs about {format_bytes(round(nbytes))} of disk, and {self.path} has "
                 f"{format_bytes(free)} free. Free some space, or put the study on another disk"
             )
 
@@ -104,35 +106,45 @@ class Study:
             if self.path is None or self._writing:
                 yield
                 return
-            with catalogues.locked(self.path):
+            with disk.locked(self.path):
                 self._catalogue = catalogues.load(self.path, create=True)
                 self._writing = True
                 try:
+                    if not (self.path / catalogues.STORE).exists():
+                        self._commit(self._catalogue)
                     yield
+                    self._drop_abandoned()
                 finally:
                     self._writing = False
-                    assert isinstance(self.records, ZarrRecords)
-                    shutil.rmtree(self.records.unfinished, ignore_errors=True)
 
-    def list_experiments(self, experiments: Sequence[Experiment], genes_key: str) -> None:
-        """Switch, in one step, to these experiments on the gene index saved under that key."""
+    def list_experiments(
+        self, experiments: Sequence[Experiment], genes_key: str, receipts: Mapping[str, list[str]]
+    ) -> None:
+        """Switch, in one step, to these experiments on the gene index saved under that key.
+
+        `receipts` replace those of the experiments that they name.
+        """
         changed = copy.deepcopy(self._catalogue)
         changed.experiments = [e.as_facts() for e in sorted(experiments, key=lambda e: e.name)]
         changed.genes_key = genes_key
+        changed.receipts = dict(sorted((changed.receipts | dict(receipts)).items()))
+        replaced = self._catalogue.imported_keys() - changed.imported_keys()
+        self._flush(changed.experiment_keys())
         self._commit(changed)
+        for key in replaced:
+            self.records.remove(key)
 
-    def drop_unlisted_experiments(self) -> None:
-        """Remove what a failed import wrote, or a finished one replaced."""
-        listed = {key for e in self.experiments for key in (e.values_key, e.rows_key)}
-        for kind in ("values", "rows", "genes"):
-            for key in set(self.records.under(kind)) - listed - {self._catalogue.genes_key}:
-                self.records.remove(key)
+    def unlisted(self, kind: str = "*") -> set[str]:
+        """The records on disk that no experiment needs and no folder shows."""
+        # In memory a result object is the only handle on its record, and must stay usable.
+        if not isinstance(self.records, ZarrRecords):
+            return set()
+        listed = self._catalogue.imported_keys() | self._catalogue.result_keys()
+        return set(self.records.unchecked(kind)) - listed
 
     def drop_unpublished(self, kind: str) -> None:
         """Remove the records under `kind/` that no folder shows any more."""
-        shown = {e["key"] for stages in self._catalogue.results.values() for e in stages.values()}
-        # In memory a result object is the only handle on its record, and must stay usable.
-        for key in set(self.records.under(kind)) - shown if self.path else ():
+        for key in self.unlisted(kind):
             self.records.remove(key)
 
     def published(self, folder: str, stage: str) -> str | None:
@@ -167,20 +179,44 @@ class Study:
         replaced = self.published(folder, stage)
         changed = copy.deepcopy(self._catalogue)
         stale = changed.withdraw(folder, stage, with_dependants=replaced != key)
-        if stale:
-            self._commit(changed)
-        for old_folder, old_stage, files in stale:
-            if (old_folder, old_stage) != (folder, stage):
-                log.info(f"Removed the outdated {old_stage} of {old_folder}: run that step again")
-            for file in files if self.path else ():
-                Path(self.path or "", old_folder, file).unlink(missing_ok=True)
-        if self.path is not None:
-            for file, table in tables.items():
-                save_tsv(table, self.path / folder / file)
+        files = {self.path / folder / f: table for f, table in tables.items()} if self.path else {}
+        self._flush([key])
+        # In this order, a stop at any point leaves no file that is listed as another result's.
+        with saving_tsvs(files):
+            for old_folder, old_stage, old_files in stale:
+                if (old_folder, old_stage) != (folder, stage):
+                    log.info(
+                        f"Removed the outdated {old_stage} of {old_folder}: run that step again"
+                    )
+                for file in old_files if self.path else ():
+                    Path(self.path or "", old_folder, file).unlink(missing_ok=True)
+            if stale:
+                self._commit(copy.deepcopy(changed))
         entry: dict[str, Any] = {"key": key, "files": list(tables)}
         entry["made_from"] = [list(source) for source in made_from]
         changed.results.setdefault(folder, {})[stage] = entry
         self._commit(changed)
+
+    def _gene_names(self, key: str, spare: str) -> NDArray[Any]:
+        try:
+            return self.records.array(key, "genes")
+        except DamagedError as error:
+            if not self.records.has(spare):
+                raise DamagedError(error.finding, "Import into a new folder") from error
+            log.warning(f"{error.finding}. Its spare is used, until any import mends it")
+            return self.records.array(spare, "genes")
+
+    def _drop_abandoned(self) -> None:
+        """Work that was saved for a command to resume or extend, which none has for long."""
+        assert isinstance(self.records, ZarrRecords)
+        expiry, root = time.time() - DAYS_KEPT * 86_400, self.records.root
+        for key in self.unlisted():
+            if not key.startswith(_KEPT_FOR_EVER) and (root / key).stat().st_mtime < expiry:
+                self.records.remove(key)
+
+    def _flush(self, keys: Iterable[str]) -> None:
+        if isinstance(self.records, ZarrRecords):
+            self.records.flush(keys)
 
     def _commit(self, changed: Catalogue) -> None:
         if self.path is not None:

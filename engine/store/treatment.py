@@ -34,7 +34,7 @@ class Treatment:
     def expressed(self, logs: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which genes pass the expression filter, given their log expression."""
         if self.kind == "counts":
-            return 5 * count_by_row(logs >= 1) >= logs.shape[1]
+            return np.asarray(5 * count_by_row(logs >= 1) >= logs.shape[1])
         return (
             count_by_row(logs > (-np.inf if self.kind == "log-ratio" else _lower_quartile(logs)))
             > 0

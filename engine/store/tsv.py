@@ -1,6 +1,8 @@
 """Result tables as TSV."""
 
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,6 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from coexa.engine.store import disk
+
 _ROWS_AT_ONCE = 1 << 18
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -16,14 +20,27 @@ _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 def save_tsv(table: pd.DataFrame, path: Path) -> None:
     """Write the columns, not the index, under a temporary name and then rename."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.unfinished")
+    with saving_tsvs({path: table}):
+        pass
+
+
+@contextmanager
+def saving_tsvs(tables: Mapping[Path, pd.DataFrame]) -> Iterator[None]:
+    """All are safely on disk before the block begins, and get their names once it has ended."""
+    drafts = {path: path.with_name(f".{path.name}.unfinished") for path in tables}
     try:
-        with draft.open("wb") as file:
-            write_tsv(table, file)
-        draft.replace(path)
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                write_tsv(tables[path], file)
+        disk.flush(drafts.values())
+        yield
+        for path, draft in drafts.items():
+            draft.replace(path)
+        disk.flush({path.parent for path in tables})
     finally:
-        draft.unlink(missing_ok=True)
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
 
 
 def write_tsv(table: pd.DataFrame, file: BinaryIO) -> None:
@@ -47,9 +64,13 @@ def _as_arrow(column: "pd.Series[float]") -> pa.Array:
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), cells)
 
 
+def defused(text: str) -> str:
+    """With an apostrophe in front if a spreadsheet would run it as a formula."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
 def _as_cell(text: str) -> str:
-    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        text = f"'{text}"  # or a spreadsheet would run it
+    text = defused(text)
     if '"' in text or "\t" in text or "\n" in text or "\r" in text:
         text = '"{}"'.format(text.replace('"', '""'))
     return text
