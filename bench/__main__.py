@@ -4,7 +4,17 @@ import argparse
 import importlib
 from pathlib import Path
 
-AREAS = ("network", "metagenes", "modules", "enrichment", "importing")
+AREAS = (
+    "network",
+    "metagenes",
+    "modules",
+    "enrichment",
+    "importing",
+    "report",
+    "survival",
+    "prediction",
+    "scale",
+)
 
 parser = argparse.ArgumentParser(prog="python -m bench", description="Time coexa beside its peers.")
 parser.add_argument("areas", nargs="*", metavar="AREA", help=f"{', '.join(AREAS)}; by default all")

@@ -19,12 +19,24 @@ _SUBSET = "Which experiments"
 @commands.command()
 def network(
     study: options.StudyFolder,
+    score: Annotated[
+        Literal["entropy", "entropy-positive", "entropy-negative", "mutual-rank"],
+        typer.Option(
+            metavar="NAME",
+            help="entropy is the paper's; entropy-positive and entropy-negative count one sign; "
+            "mutual-rank predicts function best.",
+        ),
+    ] = "entropy",
+    correlation: Annotated[
+        Literal["pearson", "spearman", "biweight"],
+        typer.Option(metavar="NAME", help="pearson, spearman or biweight."),
+    ] = "pearson",
     min_score: Annotated[
         float | None,
         typer.Option(
             metavar="S",
             help="Edges score above this.",
-            show_default="0.3, raised until --max-edges is met",
+            show_default="0.3 for entropy, raised until --max-edges is met",
         ),
     ] = None,
     min_experiments: Annotated[
@@ -63,10 +75,13 @@ def network(
     device: options.Device = "auto",
     memory: options.Memory = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Build the co-expression network of a study's experiments."""
     built = coexa.network(
         study,
+        score=score,
+        correlation=correlation,
         min_score=min_score,
         min_experiments=min_experiments,
         max_edges=max_edges,
@@ -78,19 +93,20 @@ def network(
         device=device,
         memory=memory,
         workers=workers,
+        scheduler=scheduler,
     )
     show_network(built, study)
 
 
 def show_network(built: "Network", study: Path) -> None:
     facts, experiments = built.facts, built.experiments.dropna()
-    if len(experiments) > 1:
+    if experiments["weight"].nunique() > 1:
         heaviest = experiments.nlargest(3, "weight")
         shares = zip(heaviest["experiment"], heaviest["weight_share"], strict=True)
         terminal.say("Most weight: " + ", ".join(f"{name} {share:.0%}" for name, share in shares))
     print(
         f"{facts['edges']:,} edges among {facts['nodes']:,} genes, scoring above "
-        f"{facts['min_score']:.4g} and held by at least {facts['min_experiments']} of "
+        f"{facts['min_score']:.4g} and in at least {facts['min_experiments']} of "
         f"{len(experiments)} experiments: {study / built.folder / 'edges.tsv'}"
     )
 

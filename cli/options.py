@@ -41,5 +41,15 @@ Workers = Annotated[
 ]
 
 
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Run on a Dask cluster that shares the study's folder, such as tcp://host:8786.",
+        rich_help_panel=_HARDWARE,
+    ),
+]
+
+
 def split_commas(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]

@@ -1,13 +1,17 @@
 """Where work runs: the device, the memory budget and the Dask tasks."""
 
+import gc
+import logging
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import psutil
 
@@ -15,12 +19,18 @@ from coexa.engine import progress
 from coexa.engine.errors import CoexaError, require_choice
 from coexa.kernels import devices
 
+if TYPE_CHECKING:
+    from coexa.engine.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
 DeviceChoice = Literal["auto", "cpu", "gpu"]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Threads only feed a GPU; more of them than this queue for the GIL.
-_GPU_FEEDERS = 4
+GPU_FEEDERS = 4
+_HALVINGS = 6
 
 
 @dataclass(frozen=True)
@@ -30,6 +40,9 @@ class Compute:
     device: devices.Device
     memory: int
     workers: int
+    device_asked: DeviceChoice = "auto"
+    memory_asked: int | None = None
+    cluster: "Cluster | None" = None
 
     @staticmethod
     def choose(
@@ -48,17 +61,75 @@ class Compute:
                     raise CoexaError(
                         f"--device gpu: {error}. --device cpu gives the same answers"
                     ) from error
-        budget = psutil.virtual_memory().available if memory is None else parse_size(memory)
+        asked = None if memory is None else parse_size(memory)
+        budget = asked or free_memory()
         if gpu:
-            return Compute(
-                "gpu", min(budget, gpu.free_bytes), workers or min(cores(), _GPU_FEEDERS)
+            feeders = workers or min(cores(), GPU_FEEDERS)
+            return Compute("gpu", min(budget, gpu.free_bytes), feeders, device, asked)
+        return Compute("cpu", budget, workers or cores(), device, asked)
+
+    @contextmanager
+    def joined(self, scheduler: str | None, study: Path | None) -> Iterator["Compute"]:
+        """With the cluster at `scheduler`, or one made of this machine's GPUs if it has several."""
+        gpus = devices.visible_gpus() if self.device == "gpu" and study else []
+        if scheduler is None and len(gpus) < 2:
+            yield self
+            return
+        if study is None:
+            raise CoexaError("a cluster reads a study's folder: import the data with `out=` first")
+        from coexa.engine import cluster
+
+        asked = (study, self.device_asked, self.memory_asked)
+        starting = (
+            cluster.connected(scheduler, *asked) if scheduler else cluster.on_gpus(gpus, *asked)
+        )
+        with starting as started:
+            yield replace(self, cluster=started)
+
+    @property
+    def for_tasks(self) -> "Compute":
+        """What a task of `spread` has where it runs."""
+        return self.cluster.each if self.cluster else self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """In a task that is sent to a worker, it becomes that worker's."""
+        each = self.for_tasks
+        return Compute, (each.device, each.memory, each.workers)
+
+    def within(self, task_bytes: int) -> "Compute":
+        """With no more tasks at once than fit in half of the memory."""
+        return replace(self, workers=max(1, min(self.workers, self.memory // 2 // task_bytes)))
+
+    def shrinking(self, job: Callable[["Compute"], Result]) -> Result:
+        """Run `job`, and whenever memory runs out, again with half as much to plan for."""
+        compute = self
+        for _ in range(_HALVINGS):
+            with suppress(MemoryError):  # as CuPy's OutOfMemoryError is
+                return job(compute)
+            gc.collect()
+            each = replace(compute.for_tasks, memory=compute.for_tasks.memory // 2)
+            compute = (
+                replace(compute, cluster=replace(compute.cluster, each=each))
+                if compute.cluster
+                else each
             )
-        return Compute("cpu", budget, workers or cores())
+            log.warning(f"Out of memory: going on in batches of {each.memory / 1e9:.3g} GB")
+        raise CoexaError(
+            "memory ran out even in small batches: close other programs, or try --device cpu"
+        )
+
+    def spread(
+        self, label: str, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> list[Result]:
+        """`map`, on the cluster if there is one. Tasks may change nothing but the store."""
+        if self.cluster:
+            return self.cluster.map(label, function, list(items))
+        return self.map(label, function, items)
 
     def map(
         self, label: str, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:
-        """`function` of each item as a Dask task, begun and returned in the items' order."""
+        """`function` of each item as a Dask task in this process, begun and returned in order."""
         import dask.threaded
 
         work = list(items)
@@ -87,6 +158,15 @@ class Compute:
 def cores() -> int:
     """The cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    """Bytes. In a container, the machine's free memory may be far beyond what it is allowed."""
+    free = int(psutil.virtual_memory().available)
+    with suppress(OSError, ValueError):
+        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
+        free = min(free, limit - psutil.Process().memory_info().rss)
+    return free
 
 
 def parse_size(size: int | str) -> int:

@@ -6,9 +6,8 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 
-from coexa.engine.compute import cores
+from coexa.engine.compute import cores, free_memory
 from coexa.kernels import devices, pairs
 
 
@@ -22,7 +21,7 @@ def examine() -> Iterator[Finding]:
     """No GPU is not a fault, unless there is a driver that coexa cannot use."""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "zarr", "dask"))
     yield Finding("coexa", f"{version('coexa')} on Python {platform.python_version()}; {libraries}")
-    free = psutil.virtual_memory().available
+    free = free_memory()
     yield Finding("CPU", f"{cores()} cores ({platform.machine()}), {free / 1e9:.1f} GB free")
     yield _try_kernels("cpu")
     try:
@@ -41,7 +40,7 @@ def _try_kernels(device: devices.Device) -> Finding:
     subject, values = f"{device.upper()} kernels", np.random.default_rng(0).normal(size=(2, 9))
     try:
         kernels = pairs.panel_class(device)
-        panel = kernels([kernels.place(values)], np.array([[0, 1]], np.int32), False)
+        panel = kernels([kernels.place(values)], np.array([[0, 1]], np.int32), False, True)
         (r,), _ = panel.correlations(np.array([[0, 1]], np.int32))
     except Exception as error:  # compilers and drivers fail in too many ways to name
         remedy = "the cuda12 or cuda13 extra" if device == "gpu" else "numba"

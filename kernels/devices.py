@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import os
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +26,14 @@ class Gpu:
 def has_nvidia_driver() -> bool:
     # /dev/dxg is how WSL passes a GPU through.
     return any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg"))
+
+
+def visible_gpus() -> list[str]:
+    """What to set CUDA_VISIBLE_DEVICES to, for each GPU that this process may use."""
+    import cupy
+
+    count, listed = cupy.cuda.runtime.getDeviceCount(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return listed.split(",")[:count] if listed else [str(number) for number in range(count)]
 
 
 def wake_gpu() -> None:

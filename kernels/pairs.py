@@ -90,8 +90,13 @@ class Panel(Protocol):
     def place(values: Floats) -> Placed:
         """Copy an experiment's genes x samples values, NaN where missing, to the device."""
 
-    def __init__(self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool) -> None:
-        """`rows[k, g]` is gene g's row in `values[k]`, or -1. Without gaps, no such row has NaN."""
+    def __init__(
+        self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool, centred: bool
+    ) -> None:
+        """`rows[k, g]` is gene g's row in `values[k]`, or -1. Without gaps, no such row has NaN.
+
+        Unless `centred`, no mean is subtracted: r is a cosine, and only zeros are constant.
+        """
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
         """Sweep a panel of one experiment."""

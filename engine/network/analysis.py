@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute, DeviceChoice
 from coexa.engine.importing.importer import StudyLike, as_study
-from coexa.engine.network import entropy
-from coexa.engine.network.request import Built, Options, Request
+from coexa.engine.network import scores
+from coexa.engine.network.correlations import Correlation
+from coexa.engine.network.request import THRESHOLDS, Built, Options, Request, Score, exceeding
 from coexa.engine.network.result import STAGE, Network
 from coexa.engine.network.sources import Filter, calibrated, choose_experiments
-from coexa.engine.network.sweeper import sweeping
+from coexa.engine.network.sweeper import Sweeper
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import result_folder
+from coexa.kernels.pairs import SCORE_BINS
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,8 @@ _VERSION = 1
 def network(
     study: StudyLike,
     *,
+    score: Score = "entropy",
+    correlation: Correlation = "pearson",
     min_score: float | None = None,
     min_experiments: int | None = None,
     max_edges: int | None = None,
@@ -38,6 +42,7 @@ def network(
     device: DeviceChoice = "auto",
     memory: int | str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Network:
     """Build the co-expression network of Atias et al. 2009, exactly as float64 would.
 
@@ -47,8 +52,11 @@ def network(
 
     Args:
         study: A `Study`, its folder, or genes x samples DataFrames by experiment name.
-        min_score: Edges score above this. By default it starts at 0.3 and rises until `max_edges`
-            is met, and edges must also be significant in two experiments.
+        score: "entropy" is the paper's, and "entropy-positive" and "entropy-negative" count only
+            correlations of one sign. "mutual-rank" predicts gene function best.
+        correlation: "spearman" ranks, and "biweight" weights, each gene's own known values.
+        min_score: Edges score above this. By default it rises until `max_edges` is met. An entropy
+            score then starts at 0.3, and its edges must be significant in two experiments.
         min_experiments: How many must hold both genes. By default 20/43 of them, rounded up.
         max_edges: Raise the threshold until there are no more than this. By default 10 for each
             gene that is in enough experiments, or no limit if `min_score` is given.
@@ -60,26 +68,34 @@ def network(
         device: "auto" takes a GPU if there is one.
         memory: The memory to plan for, in bytes or as "2GB". By default what is free.
         workers: How many tasks run at once. By default one for each core.
+        scheduler: The address of a Dask cluster whose workers share the study's folder.
     """
-    options = Options(min_score, min_experiments, max_edges, min_samples, filter)
+    options = Options(
+        score, correlation, min_score, min_experiments, max_edges, min_samples, filter
+    )
     folder = result_folder("networks", name)
     compute = Compute.choose(device, memory, workers)
-    study = as_study(study)
-    with study.writing():
+    opened = as_study(study)
+    with opened.writing():
         only = [only] if isinstance(only, str) else only
-        experiments = choose_experiments(study, only, where or {}, min_samples)
+        experiments = choose_experiments(opened, only, where or {}, min_samples)
         inputs = [(e.name, e.values_key, e.rows_key) for e in experiments]
         digest = key_of(_VERSION, inputs, asdict(options))
-        result = Network(study, name, f"networks/{digest}")
-        if not study.records.has(result.key):
-            with sweeping(compute) as sweeper:
-                sources = calibrated(experiments, filter, sweeper)
-                request = Request(study, sources, options, sweeper, f"tiles/{digest}")
-                _save(entropy.build(request), request, result.key)
-            study.records.remove(request.folder)
-        if not study.is_current(folder, STAGE, result.key):
-            study.publish(folder, STAGE, result.key, result.tables() if study.path else {})
-            study.drop_unpublished("networks")
+        result = Network(opened, name, f"networks/{digest}")
+
+        def build(compute: Compute) -> None:
+            sweeper = Sweeper(compute)
+            sources = calibrated(experiments, correlation, filter, sweeper)
+            request = Request(opened, sources, options, sweeper, f"tiles/{digest}")
+            _save(scores.build(request), request, result.key)
+
+        if not opened.records.has(result.key):
+            with compute.joined(scheduler, opened.path) as joined:
+                joined.shrinking(build)
+            opened.records.remove("tiles")
+        if not opened.is_current(folder, STAGE, result.key):
+            opened.publish(folder, STAGE, result.key, result.tables() if opened.path else {})
+            opened.drop_unpublished("networks")
     for level, note in result.facts["notes"]:
         log.log(level, note)
     return result
@@ -101,8 +117,17 @@ def _save(built: Built, request: Request, key: str) -> None:
         "min_experiments": built.min_experiments,
         "options": asdict(request.options),
         "notes": request.notes,
-        "thresholds": built.thresholds,
-        "scores": built.distribution,
+        "values_keys": [source.experiment.values_key for source in request.sources],
+        "thresholds": {
+            "min_score": THRESHOLDS.tolist(),
+            "nodes": exceeding(np.bincount(built.best, minlength=SCORE_BINS + 1)).tolist(),
+            "edges": exceeding(built.histogram[1]).tolist(),
+        },
+        "scores": {
+            "above": [None, *THRESHOLDS.tolist()],
+            "up_to": [*THRESHOLDS.tolist(), 1.0],
+            "pairs": built.histogram.sum(axis=0).tolist(),
+        },
         "experiments": {
             "experiment": [e.name for e in request.sources],
             "samples": [e.samples for e in request.sources],
@@ -113,7 +138,7 @@ def _save(built: Built, request: Request, key: str) -> None:
             "weight_share": [weight and weight / total_weight for weight in weights],
         },
     }
-    request.study.records.save(key, arrays | {"analysed": built.analysed}, facts)
+    request.study.records.save(key, {**arrays, "analysed": built.analysed, **built.extra}, facts)
 
 
 def _sorted_edges(

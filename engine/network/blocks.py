@@ -1,9 +1,12 @@
 """Splitting the genes into blocks, so that any two of them fit in memory across all experiments."""
 
+import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +14,10 @@ from numpy.typing import NDArray
 from coexa.engine.errors import CoexaError
 from coexa.engine.network.sources import BYTES_PER_VALUE, Source
 from coexa.engine.network.sweeper import Sweeper, triangle
-from coexa.kernels.pairs import TILE, Pairs, Panel, Placed, bands_for
+from coexa.engine.store.records import Records
+from coexa.kernels.pairs import TILE, Floats, Pairs, Panel, Placed, bands_for
+
+BlockPair = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,9 @@ class Layout:
             if experiment.rows_key not in positions:
                 positions[experiment.rows_key] = experiment.rows()
             at, kept = positions[experiment.rows_key], np.flatnonzero(source.kept)
-            own[at[kept]] = kept
-            gaps[at[source.gappy]] += 1
+            own[at.take(kept)] = kept
+            if source.has_gaps:
+                gaps[at[source.gappy]] += 1
         genes = np.flatnonzero(np.count_nonzero(rows >= 0, axis=0) >= min_held)
         # Genes without gaps go together, so that more tiles take the cheaper way.
         genes = genes[np.argsort(gaps[genes], kind="stable")]
@@ -44,57 +51,118 @@ class Layout:
         return sum(source.samples for source in self.sources)
 
 
-@dataclass(frozen=True)
-class BlockPair:
-    """One or two blocks' genes, as positions in the layout, and the tiles that they add."""
-
-    index: int
-    members: NDArray[np.int32]
-    tiles: Pairs
-
-
 class Blocks:
-    """`pairs` together hold each pair of genes once."""
+    """The tiles of all `pairs` of blocks together hold each pair of genes once.
 
-    def __init__(self, layout: Layout, sweeper: Sweeper) -> None:
-        self.layout, self.sweeper = layout, sweeper
-        self.size = _block_size(len(layout.genes), layout.samples, sweeper.compute.memory)
-        self.pairs: list[BlockPair] = []
-        self._loading = threading.Lock()
-        self._loaded: dict[int, Panel] = {}
-        genes = np.arange(len(layout.genes), dtype=np.int32)
-        blocks = [genes[start : start + self.size] for start in range(0, len(genes), self.size)]
-        for at, first in enumerate(blocks):
-            bands = bands_for(len(first))
-            self.pairs.append(BlockPair(len(self.pairs), first, triangle(bands)))
-            for second in blocks[at + 1 :]:
-                across = np.mgrid[:bands, bands : bands + bands_for(len(second))].reshape(2, -1)
-                tiles = np.ascontiguousarray(across.T, np.int32)
-                self.pairs.append(BlockPair(len(self.pairs), np.append(first, second), tiles))
+    If there are several blocks, each is first packed into the store under `folder`, so that
+    loading one does not mean reading every experiment whole.
+    """
 
-    def panel(self, pair: BlockPair) -> Panel:
-        """Read from the store. Tasks come in the order of `pairs`, so only the last is kept."""
-        with self._loading:
-            if pair.index not in self._loaded:
-                self._loaded.clear()
-                self._loaded[pair.index] = self._load(pair.members)
-            return self._loaded[pair.index]
+    def __init__(self, layout: Layout, sweeper: Sweeper, records: Records, folder: str) -> None:
+        self.layout, self.sweeper, self._records = layout, sweeper, records
+        memory = sweeper.compute.for_tasks.memory
+        self.size = _block_size(len(layout.genes), layout.samples, memory)
+        self.count = -(-len(layout.genes) // self.size)
+        self.pairs = list(itertools.combinations_with_replacement(range(self.count), 2))
+        self._folder = f"{folder}/blocks-of-{self.size}"
+        # Runs of experiments with about as many values as a block has.
+        before = np.cumsum([0, *(source.samples for source in layout.sources[:-1])])
+        group_of = before * self.count // layout.samples
+        self._groups = [np.flatnonzero(group_of == group) for group in np.unique(group_of)]
+        self._held = _HeldPanel()
 
-    def _load(self, members: NDArray[np.int32]) -> Panel:
-        rows = self.layout.rows.take(members, axis=1)
-        sources = self.layout.sources
+    @property
+    def packed_bytes(self) -> int:
+        return 8 * len(self.layout.genes) * self.layout.samples if self.count > 1 else 0
 
-        def place(k: int) -> Placed:
-            if sources[k].placed is not None:
-                return sources[k].placed
-            values, held = sources[k].values(), rows[k] >= 0
-            if 1.5 * len(members) < len(values):  # or it is not worth a copy
-                wanted, rows[k, held] = rows[k, held], np.arange(np.count_nonzero(held))
-                values = values.take(wanted, axis=0)
-            return self.sweeper.panel.place(values)
+    def pack(self) -> None:
+        if self.count > 1:
+            compute = self.sweeper.compute.within(16 * self.size * self.layout.samples)
+            compute.spread("Packing blocks", self._pack_group, range(len(self._groups)))
 
-        placed = list(self.sweeper.pool.map(place, range(len(sources))))
-        return self.sweeper.panel(placed, rows, any(source.gappy.any() for source in sources))
+    def members(self, pair: BlockPair) -> NDArray[np.int32]:
+        """The genes of the pair's panel, as positions in the layout."""
+        genes = np.arange(len(self.layout.genes), dtype=np.int32)
+        return np.concatenate([genes[self._span(block)] for block in sorted(set(pair))])
+
+    def tiles(self, pair: BlockPair) -> Pairs:
+        first, second = (bands_for(len(self.layout.genes[self._span(block)])) for block in pair)
+        if pair[0] == pair[1]:
+            return triangle(first)
+        across = np.mgrid[:first, first : first + second].reshape(2, -1)
+        return np.ascontiguousarray(across.T, np.int32)
+
+    @contextmanager
+    def panel(self, pair: BlockPair) -> Iterator[Panel]:
+        """One is in memory at a time, so tasks should come in the order of `pairs`."""
+        held = self._held
+        with held.turn:
+            held.turn.wait_for(lambda: held.pair == pair or not held.users)
+            if held.pair != pair:
+                held.pair = held.panel = None
+                held.panel, held.pair = self._load(pair), pair
+                held.turn.notify_all()
+            held.users += 1
+        try:
+            assert held.panel is not None
+            yield held.panel
+        finally:
+            with held.turn:
+                held.users -= 1
+                held.turn.notify_all()
+
+    def _span(self, block: int) -> slice:
+        return slice(block * self.size, (block + 1) * self.size)
+
+    def _pack_group(self, group: int) -> None:
+        keys = [f"{self._folder}/{block}-{group}" for block in range(self.count)]
+        if all(map(self._records.has, keys)):
+            return
+        layout = self.layout
+        values = [
+            layout.sources[k].values().take(layout.rows[k], axis=0) for k in self._groups[group]
+        ]
+        for block, key in enumerate(keys):
+            packed = np.concatenate([matrix[self._span(block)].ravel() for matrix in values])
+            self._records.save(key, {"values": packed}, {})
+
+    def _load(self, pair: BlockPair) -> Panel:
+        sources, sweeper = self.layout.sources, self.sweeper
+        rows = self.layout.rows.take(self.members(pair), axis=1)
+        if self.count == 1:
+            placed = sweeper.map(lambda source: source.placed(sweeper), sources)
+        else:
+            groups = range(len(self._groups))
+            placed = [one for group in groups for one in self._place_group(pair, group)]
+            rows = np.where(rows >= 0, np.arange(rows.shape[1], dtype=np.int32), np.int32(-1))
+        has_gaps = any(source.has_gaps for source in sources)
+        return sweeper.kernels(placed, rows, has_gaps, sources[0].is_centred)
+
+    def _place_group(self, pair: BlockPair, group: int) -> list[Placed]:
+        samples = np.array([self.layout.sources[k].samples for k in self._groups[group]])
+
+        def unpacked(block: int) -> list[Floats]:
+            packed = self._records.array(f"{self._folder}/{block}-{group}", "values")
+            genes = len(packed) // samples.sum()
+            return [
+                part.reshape(genes, -1) for part in np.split(packed, genes * samples.cumsum()[:-1])
+            ]
+
+        blocks = self.sweeper.map(unpacked, sorted(set(pair)))
+        return [
+            self.sweeper.kernels.place(np.concatenate(parts)) for parts in zip(*blocks, strict=True)
+        ]
+
+
+class _HeldPanel:
+    def __init__(self) -> None:
+        self.turn = threading.Condition()
+        self.pair: BlockPair | None = None
+        self.panel: Panel | None = None
+        self.users = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _HeldPanel, ()  # each process loads its own
 
 
 def _block_size(genes: int, samples: int, memory: int) -> int:

@@ -45,7 +45,7 @@ class Calibration(NamedTuple):
     @property
     def cutoff(self) -> float:
         """Half way across the gap that BH leaves after the last significant p-value."""
-        return ALPHA * (self.significant + 0.5) / self.tested
+        return ALPHA * (self.significant + 0.5) / max(self.tested, 1)
 
 
 @dataclass
@@ -61,7 +61,11 @@ class _Census:
 
 
 def calibrate(
-    values: Placed, kept: NDArray[np.bool_], gappy: NDArray[np.bool_], sweeper: Sweeper
+    values: Placed,
+    kept: NDArray[np.bool_],
+    gappy: NDArray[np.bool_],
+    centred: bool,
+    sweeper: Sweeper,
 ) -> Calibration:
     """Test all pairs of the `kept` rows of `values`. `gappy` marks those of them with gaps."""
     genes, samples = int(np.count_nonzero(kept)), values.shape[1]
@@ -70,10 +74,12 @@ def calibrate(
     shuffled = _shuffle(len(values))
     rows = shuffled[kept[shuffled]]
     with_gaps = int(np.count_nonzero(gappy))
-    panel = sweeper.panel([values], rows[None], with_gaps > 0)
+    panel = sweeper.kernels([values], rows[None], with_gaps > 0, centred)
     bottom, top = guess_bracket(panel, genes, samples, sweeper)
     if 0 < with_gaps < 0.7 * genes:  # or too few tiles would be complete
-        panel = sweeper.panel([values], rows[None, np.argsort(gappy[rows], kind="stable")], True)
+        panel = sweeper.kernels(
+            [values], rows[None, np.argsort(gappy[rows], kind="stable")], True, centred
+        )
 
     ceiling, width = ALPHA, 1.1  # the cutoff is known not to exceed the ceiling
     while True:

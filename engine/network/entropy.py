@@ -7,17 +7,15 @@ import numpy as np
 
 from coexa.engine.errors import some_of
 from coexa.engine.network.blocks import Blocks, Layout
-from coexa.engine.network.request import TIE, Built, Request, threshold_for
+from coexa.engine.network.request import THRESHOLDS, TIE, Built, Request, exceeding
 from coexa.engine.network.scoring import Scored, Scorer
 from coexa.engine.network.sources import votes_of
 from coexa.kernels.pairs import SCORE_BINS, Counts
 
 PAPER_THRESHOLD = 0.3
 
-_THRESHOLDS = np.arange(SCORE_BINS + 1) / SCORE_BINS
 
-
-def build(request: Request, sign: int = 0) -> Built:
+def build(request: Request, sign: int) -> Built:
     """With a `sign` of 1 or -1, only significant correlations of that sign add to a score."""
     options = request.options
     used = [e for e in request.sources if e.calibration.significant]
@@ -27,73 +25,53 @@ def build(request: Request, sign: int = 0) -> Built:
     # Pairs that few experiments hold reach a high score on one lucky correlation.
     min_hits = 2 if options.min_score is None and len(used) > 1 else 1
     layout = Layout.of(used, len(request.study.genes), min_held)
-    limit = options.edge_limit(len(layout.genes))
-    min_score = PAPER_THRESHOLD if options.min_score is None else options.min_score
+    start = PAPER_THRESHOLD if options.min_score is None else options.min_score
 
     scored = Scored.nothing(len(layout.genes))
     if len(layout.genes) > 1:
         votes = votes_of(used, list(weights.values()), sign)
-        scorer = Scorer(Blocks(layout, request.sweeper), votes, min_held, min_hits)
-        scored = _candidates(request, scorer, min_score, limit)
-    edges, scores = scored.edges, scored.scores
-    if limit is not None and len(scores) > limit:
-        start, min_score = min_score, threshold_for(scores, limit)
-        keep = scores > min_score + TIE
-        edges, scores = edges.compress(keep, axis=0), scores[keep]
-        note = (
-            f"Raised the threshold from {start:g} to {min_score:.4g}, for at most {limit:,} edges"
-        )
-        if len(scores) > limit:
-            note = f"Kept the {len(scores):,} edges that tie for the top score, not just {limit:,}"
-        request.notes.append((INFO, f"{note} (--max-edges, --min-score)."))
-    if min_hits > 1:
-        request.notes.append(
-            (INFO, "With no --min-score, edges must be significant in two experiments.")
-        )
-    if used and not len(scores):
-        request.notes.append((WARNING, _why_empty(scored, weights, min_held, min_score)))
+        blocks = Blocks(layout, request.sweeper, request.study.records, request.folder)
+        request.study.require_disk(blocks.packed_bytes, "the values in blocks that fit --memory")
+        blocks.pack()
+        scorer = Scorer(blocks, votes, min_held, min_hits)
+        scored = _candidates(request, scorer, start, options.edge_limit(len(layout.genes)))
+    min_score = request.threshold(scored.scores, start, len(layout.genes))
+    kept = scored.scores > min_score + TIE
+    edges = scored.edges.compress(kept, axis=0)
+    edges[:, :2] = layout.genes.take(edges[:, :2])
 
-    nodes = _exceeding(np.bincount(scored.best, minlength=SCORE_BINS + 1))
+    if min_hits > 1:
+        note = "With no --min-score, edges must be significant in two experiments."
+        request.notes.append((INFO, note))
+    if any(weights.values()) and not len(edges):
+        request.warn_of_no_edges(min_score, None if scored.histogram.any() else min_held)
     return Built(
         analysed=np.sort(layout.genes),
-        edges=np.concatenate([layout.genes[edges[:, :2]], edges[:, 2:]], axis=1),
-        scores=scores,
+        edges=edges,
+        scores=scored.scores[kept],
         min_score=min_score,
         min_experiments=min_held,
         weights=weights,
-        thresholds={
-            "min_score": _THRESHOLDS[:-1].tolist(),
-            "nodes": nodes.tolist(),
-            "edges": _exceeding(scored.histogram[1]).tolist(),
-        },
-        distribution={
-            "above": [None, *_THRESHOLDS[:-1].tolist()],
-            "up_to": _THRESHOLDS.tolist(),
-            "pairs": scored.histogram.sum(axis=0).tolist(),
-        },
+        histogram=scored.histogram,
+        best=scored.best,
     )
 
 
 def _candidates(request: Request, scorer: Scorer, min_score: float, limit: int | None) -> Scored:
     """The edges above `min_score`, or above a higher score if over `limit` exceed even that."""
     sampled, scale = scorer.sample()
-    exceeding = _exceeding(sampled[1])
+    above = exceeding(sampled[1])
 
-    def floor_leaving(enough: float, exceeding: Counts) -> float:
-        return float(_THRESHOLDS[:-1][exceeding > enough].max(initial=min_score))
+    def floor_leaving(enough: float, above: Counts) -> float:
+        return float(THRESHOLDS[above > enough].max(initial=min_score))
 
-    floor = min_score if limit is None else floor_leaving(2 * limit / scale + 50, exceeding)
-    request.require_room_for(scale * exceeding[min(math.ceil(floor * SCORE_BINS), SCORE_BINS - 1)])
+    floor = min_score if limit is None else floor_leaving(2 * limit / scale + 50, above)
+    request.require_room_for(scale * above[min(math.ceil(floor * SCORE_BINS), SCORE_BINS - 1)])
     scored = scorer.score(floor, request.study.records, request.folder)
     if limit is not None and floor > min_score and len(scored.scores) <= limit:  # a bad sample
-        floor = floor_leaving(limit, _exceeding(scored.histogram[1]))
+        floor = floor_leaving(limit, exceeding(scored.histogram[1]))
         scored = scorer.score(floor, request.study.records, request.folder)
     return scored
-
-
-def _exceeding(histogram: Counts) -> Counts:
-    """How many lie above each of the thresholds 0, 0.01, ... 0.99."""
-    return np.cumsum(histogram[:0:-1])[::-1]
 
 
 def _explain_weights(request: Request, weights: dict[str, float]) -> None:
@@ -108,16 +86,6 @@ def _explain_weights(request: Request, weights: dict[str, float]) -> None:
         request.notes.append((WARNING, f"Left out, as {reason}: {some_of(empty, 12)}"))
     if not weights:
         request.notes.append((WARNING, "The network is empty, as no experiment is left."))
-
-
-def _why_empty(scored: Scored, weights: dict[str, float], min_held: int, min_score: float) -> str:
-    if not scored.histogram.any():
-        reason = (
-            f"no two genes are together in {min_held} of the {len(weights)} experiments. "
-            "Lower --min-experiments"
-        )
     elif not any(weights.values()):
         reason = "every tested pair is significant, which makes every experiment's weight 0"
-    else:
-        reason = f"no pair scores above {min_score:g}. See thresholds.tsv, and lower --min-score"
-    return f"The network is empty, as {reason}."
+        request.notes.append((WARNING, f"The network is empty, as {reason}."))

@@ -1,27 +1,34 @@
 """What a score is asked for, and what it answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from logging import INFO, WARNING
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.engine.errors import CoexaError, require_choice
+from coexa.engine.errors import CoexaError, require_choice, require_whole
+from coexa.engine.network.correlations import Correlation
 from coexa.engine.network.sources import Filter, Source
 from coexa.engine.network.sweeper import Sweeper
 from coexa.engine.store.study import Study
-from coexa.kernels.pairs import Floats
+from coexa.kernels.pairs import SCORE_BINS, Counts, Floats
+
+Score = Literal["entropy", "entropy-positive", "entropy-negative", "mutual-rank"]
 
 TIE = 1e-12  # a score this close to a threshold does not exceed it
+THRESHOLDS = np.arange(SCORE_BINS) / SCORE_BINS
 EDGES_PER_GENE = 10
-_BYTES_PER_EDGE = 120  # at the peak, while edges are sorted and saved
+_BYTES_PER_EDGE = 120  # in memory while edges are sorted, and on disk with their TSV
 
 
 @dataclass(frozen=True)
 class Options:
     """The options that decide a network; `coexa.network` describes them."""
 
+    score: Score
+    correlation: Correlation
     min_score: float | None
     min_experiments: int | None
     max_edges: int | None
@@ -29,13 +36,17 @@ class Options:
     filter: Filter
 
     def __post_init__(self) -> None:
-        require_choice("filter", self.filter, ("auto", "none"))
-        if self.min_score is not None and not 0 <= self.min_score < 1:
-            raise CoexaError(f"min_score is {self.min_score}; it must be from 0 to just under 1")
+        for option, kind in (("score", Score), ("correlation", Correlation), ("filter", Filter)):
+            require_choice(option, getattr(self, option), get_args(kind))
+        if self.min_score is not None:
+            if not 0 <= self.min_score < 1:
+                raise CoexaError(
+                    f"min_score is {self.min_score}; it must be from 0 to just under 1"
+                )
+            vars(self)["min_score"] = float(self.min_score)
         for option in ("min_experiments", "max_edges", "min_samples"):
-            value = getattr(self, option)
-            if value is not None and value < 1:
-                raise CoexaError(f"{option} is {value}; it must be at least 1")
+            if (value := getattr(self, option)) is not None:
+                vars(self)[option] = require_whole(option, value, 1)
 
     def min_held(self, experiments: int) -> int:
         """By default the paper's 20 of 43, rounded up."""
@@ -58,6 +69,30 @@ class Request:
     folder: str
     notes: list[tuple[int, str]] = field(default_factory=list)
 
+    def threshold(self, scores: Floats, start: float, genes: int) -> float:
+        """`start`, or what it must rise to if too many of these scores above it would be edges."""
+        limit = self.options.edge_limit(genes)
+        if limit is None or len(scores) <= limit:
+            return start
+        threshold = float(np.partition(scores, -limit - 1)[-limit - 1])
+        note = (
+            f"Raised the threshold from {start:g} to {threshold:.4g}, for at most {limit:,} edges"
+        )
+        if scores.max() <= threshold + TIE:
+            threshold -= 1e-9
+            ties = np.count_nonzero(scores > threshold)
+            note = f"Kept the {ties:,} edges that tie for the top score, not just {limit:,}"
+        self.notes.append((INFO, f"{note} (--max-edges, --min-score)."))
+        return threshold
+
+    def warn_of_no_edges(self, min_score: float, lacking_experiments: int | None) -> None:
+        reason = f"no pair scores above {min_score:g}. See thresholds.tsv, and lower --min-score"
+        if lacking_experiments:
+            reason = (
+                f"no two genes are in {lacking_experiments} experiments. Lower --min-experiments"
+            )
+        self.notes.append((WARNING, f"The network is empty, as {reason}."))
+
     def require_room_for(self, edges: float) -> None:
         memory = self.sweeper.compute.memory
         if edges * _BYTES_PER_EDGE > memory:
@@ -66,11 +101,24 @@ class Request:
                 f"{memory / 1e9:.3g} GB of memory: raise --min-score, lower --max-edges, use more "
                 "experiments, or raise --memory"
             )
+        self.study.require_disk(int(edges * _BYTES_PER_EDGE), f"about {edges:,.0f} edges")
+
+    def require_memory(self, needed: int) -> None:
+        memory = self.sweeper.compute.memory
+        if needed > memory:
+            raise CoexaError(
+                f"the {self.options.score} score needs {needed / 1e6:,.0f} MB for these genes, and "
+                f"there are {memory / 1e6:,.0f}: raise --memory or --min-experiments"
+            )
 
 
 @dataclass(frozen=True)
 class Built:
-    """A network before it is sorted and saved. Genes are positions in the study."""
+    """A network before it is sorted and saved. Genes are positions in the study.
+
+    `histogram` counts all pairs by their `cells_of`: first those that could not be edges at any
+    threshold, then the rest. `best` has each gene's highest cell among the rest.
+    """
 
     analysed: NDArray[np.int32]
     edges: NDArray[np.int32]  # (edges, 5): two genes; experiments holding both, positive, negative
@@ -78,14 +126,16 @@ class Built:
     min_score: float
     min_experiments: int
     weights: dict[str, float]  # of the experiments that took part
-    thresholds: dict[str, list[Any]]
-    distribution: dict[str, list[Any]]
+    histogram: Counts
+    best: NDArray[np.int32]
+    extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
 
-def threshold_for(scores: Floats, limit: int) -> float:
-    """The lowest threshold that at most `limit` of these scores exceed, and some do.
+def cells_of(scores: Floats) -> NDArray[np.int32]:
+    """How many of the `THRESHOLDS` each score exceeds."""
+    return np.ceil((scores - TIE) * SCORE_BINS).astype(np.int32)
 
-    There must be more scores than that. If over `limit` tie for the top, it lets those through.
-    """
-    threshold = float(np.partition(scores, -limit - 1)[-limit - 1])
-    return threshold if scores.max() > threshold + TIE else float(scores.max()) - 1e-9
+
+def exceeding(histogram: Counts) -> Counts:
+    """From counts by cell, how many lie above each of the `THRESHOLDS`."""
+    return np.cumsum(histogram[:0:-1])[::-1]

@@ -53,23 +53,23 @@ class Network:
 
     def edge_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
         """Each edge's two genes, as positions in `study.genes`, and its score."""
-        return self._array("gene_a"), self._array("gene_b"), self._array("score")
+        return self.array("gene_a"), self.array("gene_b"), self.array("score")
 
     def analysed_genes(self) -> NDArray[np.int32]:
         """The genes in enough experiments to have had an edge, as positions in `study.genes`."""
-        return self._array("analysed")
+        return self.array("analysed")
 
     @property
     def edges(self) -> pd.DataFrame:
         """With the number of experiments that hold both genes, and that find them correlated."""
         genes = pd.CategoricalDtype(self.study.genes)
         first, second, score = self.edge_arrays()
-        positive, negative = self._array("positive"), self._array("negative")
+        positive, negative = self.array("positive"), self.array("negative")
         columns = {
             "gene_a": pd.Categorical.from_codes(first, dtype=genes),
             "gene_b": pd.Categorical.from_codes(second, dtype=genes),
             "score": score,
-            "experiments": self._array("experiments"),
+            "experiments": self.array("experiments"),
             "significant": positive + negative,
             "positive": positive,
             "negative": negative,
@@ -98,5 +98,5 @@ class Network:
         names = ("edges", "experiments", "thresholds", "scores")
         return {f"{name}.tsv": getattr(self, name) for name in names}
 
-    def _array(self, name: str) -> NDArray[Any]:
+    def array(self, name: str) -> NDArray[Any]:
         return self.study.records.array(self.key, name)

@@ -8,13 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.engine.network.blocks import BlockPair, Blocks
-from coexa.engine.network.request import TIE
+from coexa.engine.network.request import TIE, cells_of
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import Records
-from coexa.kernels.pairs import SCORE_BINS, Counts, Floats, Pairs, Screen, Votes
+from coexa.kernels.pairs import SCORE_BINS, Counts, Floats, Pairs, Screen, Votes, bands_for
 
 _TILES_PER_TASK = 1024
 _SAMPLED_SHARE, _LEAST_SAMPLED = 1 / 64, 16
+
+
+def scores_of(weights: Floats) -> Floats:
+    """From `Support.weights`. A pair held by no experiment of any weight scores 0."""
+    gained, possible = weights.T
+    return np.divide(gained, possible, out=np.zeros(len(gained)), where=possible > 0)
 
 
 class Scored(NamedTuple):
@@ -56,56 +62,67 @@ class Scorer:
 
         def task(work: tuple[BlockPair, int]) -> Scored:
             pair, start = work
-            key = f"{folder}/{key_of(min_score, self.blocks.size, pair.index, start)}"
+            key = f"{folder}/{key_of(min_score, self.blocks.size, pair, start, size)}"
             if records.has(key):
                 return Scored(*(records.array(key, name) for name in Scored._fields))
-            scored = self._score_tiles(pair, pair.tiles[start : start + _TILES_PER_TASK], min_score)
+            scored = self._score_tiles(
+                pair, self.blocks.tiles(pair)[start : start + size], min_score
+            )
             records.save(key, scored._asdict(), {})
             return scored
 
+        size = _TILES_PER_TASK
         work = [
             (pair, start)
             for pair in self.blocks.pairs
-            for start in range(0, len(pair.tiles), _TILES_PER_TASK)
+            for start in range(0, len(self.blocks.tiles(pair)), size)
         ]
-        return self._merged(self.blocks.sweeper.compute.map("Scoring pairs", task, work))
+        return self._merged(self.blocks.sweeper.compute.spread("Scoring pairs", task, work))
 
     def sample(self) -> tuple[Counts, float]:
-        """The histogram of a few tiles, and how many times as many tiles there are."""
-        rng, pairs = np.random.default_rng(0), self.blocks.pairs
-        tiles = sum(len(pair.tiles) for pair in pairs)
-        share = min(1, max(_SAMPLED_SHARE, _LEAST_SAMPLED / max(tiles, 1)))
-        work = [(pair, pair.tiles[rng.random(len(pair.tiles)) < share]) for pair in pairs]
-        parts = self.blocks.sweeper.compute.map(
+        """The histogram of a few tiles, and how many times as many pairs there are in all."""
+        bands = bands_for(len(self.blocks.layout.genes))
+        all_tiles = bands * (bands + 1) // 2
+        # Blocks are slow to load, so only a ring of their pairs is sampled.
+        count = self.blocks.count
+        ring = sorted({tuple(sorted((block, (block + 1) % count))) for block in range(count)})
+        tiles = {(first, second): self.blocks.tiles((first, second)) for first, second in ring}
+        wanted = max(_SAMPLED_SHARE * all_tiles, _LEAST_SAMPLED)
+        share, rng = wanted / sum(map(len, tiles.values())), np.random.default_rng(0)
+        work = [(pair, own[rng.random(len(own)) < share]) for pair, own in tiles.items()]
+        parts = self.blocks.sweeper.compute.spread(
             "Sampling scores", lambda task: self._score_tiles(*task, min_score=2), work
         )
-        return self._merged(parts).histogram, 1 / share
+        sampled = sum(len(chosen) for _, chosen in work)
+        return self._merged(parts).histogram, all_tiles / max(sampled, 1)
 
     def _merged(self, parts: list[Scored]) -> Scored:
+        if len(parts) == 1:
+            return parts[0]
         return Scored.merged([Scored.nothing(len(self.blocks.layout.genes)), *parts])
 
     def _score_tiles(self, pair: BlockPair, tiles: Pairs, min_score: float) -> Scored:
-        panel = self.blocks.panel(pair)
+        members = self.blocks.members(pair)
 
         def screen(lot: Pairs, room: int) -> Screen:
             return panel.screen(lot, self.votes, self.min_held, self.min_hits, min_score, room)
 
         def settle(screened: Screen) -> Scored:
             experiments, weights = panel.support(screened.listed, self.votes)
-            gained, possible = weights.T
-            scores = np.divide(gained, possible, out=np.zeros(len(gained)), where=possible > 0)
+            scores = scores_of(weights)
             positive, negative = experiments[:, 1], experiments[:, 2]
             hits = positive * (self.votes.sign >= 0) + negative * (self.votes.sign <= 0)
             supported = hits >= self.min_hits
-            cells = np.ceil((scores - TIE) * SCORE_BINS).astype(np.int32)
+            cells = cells_of(scores)
             counts = np.bincount(cells + supported * (SCORE_BINS + 1), minlength=2 * SCORE_BINS + 2)
-            genes = pair.members[screened.listed]
+            genes = members[screened.listed]
             best = np.zeros(len(self.blocks.layout.genes), np.int32)
-            best[pair.members] = screened.best
+            best[members] = screened.best
             np.maximum.at(best, genes.ravel(), np.repeat(cells * supported, 2))
             edge = supported & (scores > min_score + TIE)
             edges = np.concatenate([genes, experiments], axis=1).compress(edge, axis=0)
             return Scored(edges, scores[edge], screened.histogram + counts.reshape(2, -1), best)
 
         samples = self.blocks.layout.samples
-        return self._merged(self.blocks.sweeper.sweep(tiles, samples, screen, settle))
+        with self.blocks.panel(pair) as panel:
+            return self._merged(self.blocks.sweeper.sweep(tiles, samples, screen, settle))

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.network.calibration import Calibration, calibrate
+from coexa.engine.network.correlations import Correlation, is_centred, transformed
 from coexa.engine.network.significance import critical_r
 from coexa.engine.network.sweeper import Sweeper
 from coexa.engine.store.experiment import Experiment
@@ -27,17 +28,24 @@ _CALIBRATION_VERSION = 1
 
 @dataclass(frozen=True)
 class Source:
-    """A calibrated experiment.
+    """An experiment as a network sees it.
 
-    `kept` marks its genes that pass the filter, and `gappy` those of them with gaps. `placed` has
-    its values, if they are still on the device.
+    `kept` marks its genes that pass the filter, and `gappy` those of them with gaps.
     """
 
     experiment: Experiment
-    calibration: Calibration
+    correlation: Correlation
     kept: NDArray[np.bool_]
     gappy: NDArray[np.bool_]
-    placed: Placed | None
+    calibration: Calibration
+
+    @staticmethod
+    def of(
+        experiment: Experiment, correlation: Correlation, filter: Filter, calibration: Calibration
+    ) -> "Source":
+        flags = experiment.gene_flags()
+        kept = flags.expressed if filter == "auto" else flags.has_values
+        return Source(experiment, correlation, kept, kept & flags.has_gaps, calibration)
 
     @property
     def name(self) -> str:
@@ -47,32 +55,55 @@ class Source:
     def samples(self) -> int:
         return len(self.experiment.samples)
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.experiment.missing_count and self.gappy.any())
+
+    @property
+    def is_centred(self) -> bool:
+        return is_centred(self.correlation)
+
     def values(self) -> Floats:
-        return self.experiment.detected_values()
+        return transformed(self.experiment.detected_values(), self.correlation)
+
+    def placed(self, sweeper: Sweeper) -> Placed:
+        """Its `values` on the device."""
+        placed = sweeper.kept.get(self.name)
+        return sweeper.kernels.place(self.values()) if placed is None else placed
 
 
-def calibrated(experiments: Sequence[Experiment], filter: Filter, sweeper: Sweeper) -> list[Source]:
+def calibrated(
+    experiments: Sequence[Experiment], correlation: Correlation, filter: Filter, sweeper: Sweeper
+) -> list[Source]:
     """Values that any network has calibrated before are not calibrated again."""
-    values = sum(e.gene_count * len(e.samples) for e in experiments)
-    stay_placed = values * BYTES_PER_VALUE <= sweeper.compute.memory // 2
+    compute = sweeper.compute
+    sizes = [e.gene_count * len(e.samples) * BYTES_PER_VALUE for e in experiments]
+    stay_placed = not compute.cluster and sum(sizes) <= compute.memory // 2
+    if max(sizes) > compute.for_tasks.memory:
+        raise CoexaError(
+            f"{experiments[np.argmax(sizes)].name} alone needs {max(sizes) / 1e6:,.1f} MB, and "
+            f"there are {compute.for_tasks.memory / 1e6:,.1f}: raise --memory"
+        )
 
     def source_of(experiment: Experiment) -> Source:
-        flags, records = experiment.gene_flags(), experiment.records
-        kept = flags.expressed if filter == "auto" else flags.has_values
-        gappy, placed = kept & flags.has_gaps, None
-        key = f"calibrations/{key_of(_CALIBRATION_VERSION, experiment.values_key, filter)}"
-        if records.has(key):
-            calibration = Calibration(**records.facts(key))
-        else:
-            placed = sweeper.panel.place(experiment.detected_values())
-            calibration = calibrate(placed, kept, gappy, sweeper)
-            records.save(key, {}, calibration._asdict())
-        return Source(experiment, calibration, kept, gappy, placed if stay_placed else None)
+        source, records = (
+            Source.of(experiment, correlation, filter, Calibration(0, 0)),
+            experiment.records,
+        )
+        digest = key_of(_CALIBRATION_VERSION, experiment.values_key, correlation, filter)
+        if records.has(key := f"calibrations/{digest}"):
+            return replace(source, calibration=Calibration(**records.facts(key)))
+        placed = source.placed(sweeper)
+        if stay_placed:
+            sweeper.kept[source.name] = placed
+        calibration = calibrate(placed, source.kept, source.gappy, source.is_centred, sweeper)
+        records.save(key, {}, calibration._asdict())
+        return replace(source, calibration=calibration)
 
-    return sweeper.compute.map("Calibrating", source_of, experiments)
+    return compute.within(2 * max(sizes)).spread("Calibrating", source_of, experiments)
 
 
-def votes_of(sources: Sequence[Source], weights: Sequence[float], sign: int = 0) -> Votes:
+def votes_of(sources: Sequence[Source], weights: Sequence[float], sign: int) -> Votes:
     tables = [critical_r(source.calibration.cutoff, source.samples) for source in sources]
     return Votes(np.concatenate(tables), np.array(weights, np.float64), sign)
 

@@ -1,16 +1,16 @@
 """Running a kernel over many tiles, on all workers and in bounded memory."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from coexa.engine.compute import Compute
-from coexa.kernels.pairs import TILE, Pairs, Panel, Screen, Tally, panel_class
+from coexa.engine.compute import Compute, Item, Result
+from coexa.kernels.pairs import TILE, Pairs, Panel, Placed, Screen, Tally, panel_class
 
 Swept = TypeVar("Swept", Tally, Screen)
 Settled = TypeVar("Settled")
@@ -20,11 +20,22 @@ ROOM = 1 << 20  # the most pairs that one call of a kernel may list
 
 @dataclass(frozen=True)
 class Sweeper:
-    """All tasks share its pool, so that even a single task keeps every core busy."""
+    """The kernels, threads and kept values of this process. It travels without the last two."""
 
     compute: Compute
-    panel: type[Panel]
-    pool: ThreadPoolExecutor
+    kept: dict[str, Placed] = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sweeper, (self.compute,)
+
+    @property
+    def kernels(self) -> type[Panel]:
+        return panel_class(self.compute.device)
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """On threads that all tasks share, so that even a single task keeps every core busy."""
+        mapper = _threads(self.compute.workers).map if len(items) > 1 else map
+        return list(mapper(function, items))
 
     def sweep(
         self,
@@ -43,16 +54,18 @@ class Sweeper:
             parts = np.array_split(lot, min(len(lot), 2 * swept.found // room))
             return [settled for part in parts for settled in run(part)]
 
-        size = max(1, self.panel.WORK_PER_CALL // samples)
+        size = max(1, self.kernels.WORK_PER_CALL // samples)
         lots = [tiles[start : start + size] for start in range(0, len(tiles), size)]
-        results = self.pool.map(run, lots) if len(lots) > 1 else map(run, lots)
-        return [settled for result in results for settled in result]
+        return [settled for result in self.map(run, lots) for settled in result]
 
 
-@contextmanager
-def sweeping(compute: Compute) -> Iterator[Sweeper]:
-    with ThreadPoolExecutor(compute.workers) as pool:
-        yield Sweeper(compute, panel_class(compute.device), pool)
+@lru_cache(maxsize=1)
+def _threads(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count)
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_threads.cache_clear)
 
 
 @lru_cache(maxsize=8)

@@ -1,7 +1,8 @@
 """`coexa.kernels.pairs.Panel` on the CPU."""
 
+import threading
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,12 @@ from coexa.kernels.pairs import (
 )
 
 
+class _Bands(NamedTuple):
+    z: NDArray[np.float32]  # bands x samples x TILE
+    state: NDArray[np.int32]  # experiments x bands
+    present: NDArray[np.float32]  # bands x experiments x TILE
+
+
 class CpuPanel:
     WORK_PER_CALL: ClassVar[int] = 1 << 15
     PILOT_SHARE: ClassVar[float] = 1 / 32
@@ -30,24 +37,22 @@ class CpuPanel:
     def place(values: Floats) -> Floats:
         return values
 
-    def __init__(self, values: Sequence[Floats], rows: NDArray[np.int32], has_gaps: bool) -> None:
-        bands = bands_for(rows.shape[1])
-        self._rows = np.array(rows, np.int32, order="C")
-        self._values = np.concatenate([matrix.ravel() for matrix in values])
+    def __init__(
+        self, values: Sequence[Floats], rows: NDArray[np.int32], has_gaps: bool, centred: bool
+    ) -> None:
+        self._rows, self._centred = np.array(rows, np.int32, order="C"), centred
+        flat = [matrix.ravel() for matrix in values]
+        # Read-only, as stored values are, or numba would compile its kernels for both kinds.
+        self._values = np.concatenate(flat) if len(flat) > 1 else flat[0].view()
+        self._values.flags.writeable = False
         self._starts = np.cumsum([0, *(matrix.size for matrix in values)])
         self._firsts = np.cumsum([0, *(matrix.shape[1] for matrix in values)])
-        self._z = np.full((bands, self._firsts[-1], TILE), np.nan, np.float32)
-        self._state = np.zeros((len(values), bands), np.int32)
-        present = np.zeros((len(values), bands * TILE), np.float32)
-        present[:, : rows.shape[1]] = rows >= 0
-        self._present = present.reshape(len(values), bands, TILE).transpose(1, 0, 2).copy()
-        for k, matrix in enumerate(values):
-            own = self._values[self._starts[k] : self._starts[k + 1]].reshape(matrix.shape)
-            pairs_tiles.standardise(own, self._rows[k], self._z, self._firsts[k], self._state[k])
+        self._bands: _Bands | None = None
+        self._standardising = threading.Lock()
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
         listed = np.empty((room, 2), np.int32)
-        samples = len(bracket.low) - 1
+        bands, samples = self._standardised(), len(bracket.low) - 1
         histogram = np.zeros((samples + 1) * TALLY_BINS + 2, np.int64)
         scratch = (
             *self._scratch(),
@@ -55,14 +60,23 @@ class CpuPanel:
             np.empty((2, TILE * TILE), np.uint32),
         )
         found, tested, above = pairs_tally.tally(
-            self._z, self._state[0], tiles, bracket.as_table(), listed, histogram, *scratch
+            bands.z,
+            bands.state[0],
+            self._centred,
+            tiles,
+            bracket.as_table(),
+            listed,
+            histogram,
+            *scratch,
         )
         histogram = histogram[:-2].reshape(-1, TALLY_BINS)
         return Tally(found, listed[:found].copy(), tested - above - found, above, histogram)
 
     def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:
         r, shared = np.empty(len(pairs)), np.empty(len(pairs), np.int32)
-        pairs_exact.correlations(self._values, self._rows[0], self._firsts[1], pairs, r, shared)
+        pairs_exact.correlations(
+            self._values, self._centred, self._rows[0], self._firsts[1], pairs, r, shared
+        )
         return r, shared
 
     def screen(
@@ -71,7 +85,8 @@ class CpuPanel:
         listed = np.empty((room, 2), np.int32)
         histogram = np.zeros((2, SCORE_BINS + 1), np.int64)
         best = np.zeros(self._rows.shape[1], np.int32)
-        panel = (self._z, self._state, self._firsts, self._present)
+        bands = self._standardised()
+        panel = (bands.z, bands.state, self._centred, self._firsts, bands.present)
         voting = (votes.critical.astype(np.float32), votes.weights.astype(np.float32), votes.sign)
         rules = (min_held, min_hits, float(min_score))
         results = (listed, histogram, best)
@@ -81,9 +96,27 @@ class CpuPanel:
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
         result = Support(np.zeros((len(pairs), 3), np.int32), np.zeros((len(pairs), 2)))
-        layout = (self._values, self._starts, self._firsts, self._rows)
+        layout = (self._values, self._centred, self._starts, self._firsts, self._rows)
         pairs_exact.support(*layout, *votes, pairs, *result)
         return result
+
+    def _standardised(self) -> _Bands:
+        """Made when a sweep first needs it."""
+        with self._standardising:
+            if self._bands is None:
+                (experiments, genes), count = self._rows.shape, bands_for(self._rows.shape[1])
+                z = _aligned(count, self._firsts[-1], TILE)
+                z.fill(np.nan)
+                state = np.zeros((experiments, count), np.int32)
+                for k, flat in enumerate(np.split(self._values, self._starts[1:-1])):
+                    own = flat.reshape(-1, self._firsts[k + 1] - self._firsts[k])
+                    pairs_tiles.standardise(
+                        own, self._rows[k], z, self._firsts[k], self._centred, state[k]
+                    )
+                present = np.zeros((experiments, count, TILE), np.float32)
+                present.reshape(experiments, -1)[:, :genes] = self._rows >= 0
+                self._bands = _Bands(z, state, present.transpose(1, 0, 2).copy())
+            return self._bands
 
     def _scratch(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.uint32]]:
         most_samples = np.diff(self._firsts).max()

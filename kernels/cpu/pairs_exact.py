@@ -7,7 +7,7 @@ from coexa.kernels.cpu.pairs_tiles import Array
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _correlation(values: Array, x: int, y: int, samples: int) -> tuple[float, int]:
+def _correlation(values: Array, x: int, y: int, samples: int, centred: bool) -> tuple[float, int]:
     """r and the shared count of the rows that start at values[x] and values[y]."""
     first = 0
     while first < samples and (np.isnan(values[x + first]) or np.isnan(values[y + first])):
@@ -15,7 +15,7 @@ def _correlation(values: Array, x: int, y: int, samples: int) -> tuple[float, in
     if first == samples:
         return np.nan, 0
     # Measuring from a shared value leaves little to cancel, and a constant gene exactly zero.
-    x_origin, y_origin = values[x + first], values[y + first]
+    x_origin, y_origin = (values[x + first], values[y + first]) if centred else (0.0, 0.0)
     x_scale = y_scale = 1.0
     for _ in range(2):
         n, x_sum, y_sum, xx, yy, xy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
@@ -31,22 +31,24 @@ def _correlation(values: Array, x: int, y: int, samples: int) -> tuple[float, in
         # The squares may have left float64's range: scale by a power of two and try again.
         x_scale = 2.0**600 if xx <= 1e-200 else 2.0**-600 if xx >= 1e200 else 1.0
         y_scale = 2.0**600 if yy <= 1e-200 else 2.0**-600 if yy >= 1e200 else 1.0
+    x_sum, y_sum = (x_sum, y_sum) if centred else (0.0, 0.0)
     spread = np.sqrt(n * xx - x_sum * x_sum) * np.sqrt(n * yy - y_sum * y_sum)
     return (n * xy - x_sum * y_sum) / spread, n
 
 
 @njit(nogil=True, cache=True)
 def correlations(
-    values: Array, rows: Array, samples: int, pairs: Array, r: Array, shared: Array
+    values: Array, centred: bool, rows: Array, samples: int, pairs: Array, r: Array, shared: Array
 ) -> None:
     for p in range(len(pairs)):
         x, y = rows[pairs[p, 0]], rows[pairs[p, 1]]
-        r[p], shared[p] = _correlation(values, x * samples, y * samples, samples)
+        r[p], shared[p] = _correlation(values, x * samples, y * samples, samples, centred)
 
 
 @njit(nogil=True, cache=True)
 def support(
     values: Array,
+    centred: bool,
     starts: Array,
     firsts: Array,
     rows: Array,
@@ -64,7 +66,9 @@ def support(
             x, y = rows[k, pairs[p, 0]], rows[k, pairs[p, 1]]
             if x < 0 or y < 0:
                 continue
-            r, n = _correlation(values, starts[k] + x * samples, starts[k] + y * samples, samples)
+            r, n = _correlation(
+                values, starts[k] + x * samples, starts[k] + y * samples, samples, centred
+            )
             least = critical[firsts[k] + k + n]
             experiments[p, 0] += 1
             experiments[p, 1] += r >= least

@@ -24,6 +24,7 @@ from coexa.kernels.pairs import SCORE_BINS, TILE
 def screen(
     z: Array,
     state: Array,
+    centred: bool,
     firsts: Array,
     present: Array,
     tiles: Array,
@@ -60,7 +61,7 @@ def screen(
                 continue
             gappy = max(state[k, first], state[k, second]) == GAPPY
             if gappy:
-                correlate_gappy(x, y, order, columns, r, slack, shared)
+                correlate_gappy(x, y, centred, order, columns, r, slack, shared)
                 for a in range(TILE):
                     for b in range(TILE):
                         shared[a, b] = critical[table + np.uint32(shared[a, b])]

@@ -26,6 +26,7 @@ _FLOOR, _LOW, _HIGH, _SCALE = range(4)
 def tally(
     z: Array,
     state: Array,
+    centred: bool,
     tiles: Array,
     bracket: Array,
     listed: Array,
@@ -51,7 +52,7 @@ def tally(
             continue
         gappy = max(state[first], state[second]) == GAPPY
         if gappy:
-            correlate_gappy(z[first], z[second], order, columns, r, slack, shared)
+            correlate_gappy(z[first], z[second], centred, order, columns, r, slack, shared)
             for a in range(TILE):
                 for b in range(TILE):
                     floors[a, b] = bracket[np.uint32(shared[a, b]), _FLOOR]

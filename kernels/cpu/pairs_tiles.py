@@ -20,7 +20,9 @@ load, full = loader(LANES), filler(LANES)
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def standardise(values: Array, rows: Array, z: Array, first: int, state: Array) -> None:
+def standardise(
+    values: Array, rows: Array, z: Array, first: int, centred: bool, state: Array
+) -> None:
     """Centre each gene, scale it to unit length and write it to z[band, first:, gene in band].
 
     z is NaN where a value is missing, and throughout a gene that is absent or constant.
@@ -29,9 +31,9 @@ def standardise(values: Array, rows: Array, z: Array, first: int, state: Array) 
     shifted = np.empty(samples)
     for gene in range(len(rows)):
         row = rows[gene]
-        origin, span, count = np.nan, 0.0, 0
+        origin, span, count = 0.0, 0.0, 0
         for s in range(samples if row >= 0 else 0):
-            origin = values[row, s] if count == 0 else origin
+            origin = values[row, s] if centred and count == 0 else origin
             shifted[s] = values[row, s] - origin  # exact for nearly constant genes
             if not np.isnan(shifted[s]):
                 span, count = max(span, abs(shifted[s])), count + 1
@@ -42,7 +44,8 @@ def standardise(values: Array, rows: Array, z: Array, first: int, state: Array) 
             shifted[s] /= span
             if not np.isnan(shifted[s]):
                 total, squares = total + shifted[s], squares + shifted[s] ** 2
-        mean, scale = total / count, 1 / np.sqrt(squares - total * total / count)
+        mean = total / count if centred else 0.0
+        scale = 1 / np.sqrt(squares - total * mean)
         for s in range(samples):
             z[gene // TILE, first + s, gene % TILE] = (shifted[s] - mean) * scale
         state[gene // TILE] = max(state[gene // TILE], COMPLETE if count == samples else GAPPY)
@@ -73,7 +76,14 @@ def complete_slack(samples: int) -> np.float32:
 
 @njit(nogil=True, cache=True)
 def correlate_gappy(
-    x: Array, y: Array, order: Array, columns: Array, r: Array, slack: Array, shared: Array
+    x: Array,
+    y: Array,
+    centred: bool,
+    order: Array,
+    columns: Array,
+    r: Array,
+    slack: Array,
+    shared: Array,
 ) -> None:
     """Pairwise-complete r of two bands. Where it may be undefined, r is 0 and slack infinite.
 
@@ -111,6 +121,7 @@ def correlate_gappy(
                 )
             if subtract:
                 n, y_sum, yy = y_count - n, 0 - y_sum, 1 - yy
+            y_sum = y_sum * np.float32(centred)
             y_spread, y_size = n * yy - y_sum * y_sum, y_count if subtract else n * yy
 
             xy = x_sum = xx = full(0)
@@ -119,7 +130,7 @@ def correlate_gappy(
                 value, seen = x[sample, a], load(columns, sample, LANES)
                 xy = xy + load(columns, sample, 0) * value
                 x_sum, xx = x_sum + seen * value, xx + seen * (value * value)
-            x_size = n * xx
+            x_sum, x_size = x_sum * np.float32(centred), n * xx
             x_spread = x_size - x_sum * x_sum
             inverse = 1 / root(x_spread * y_spread)
             # Each spread has lost size / spread times the rounding to cancellation.

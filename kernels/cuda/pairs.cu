@@ -1,5 +1,6 @@
 // Correlations of all pairs of genes; kernels/pairs.py is the contract.
-// Macros: TILE, TALLY_BINS and SCORE_BINS from there, and GAPS=1 if any band has missing values.
+// Macros: TILE, TALLY_BINS and SCORE_BINS from there; GAPS=1 if any band has missing values;
+// CENTRED=0 to subtract no means.
 //
 // z is bands x samples x TILE: each gene centred and of unit length, NaN where a value is missing
 // and throughout a gene that is absent or constant. Experiment k has the samples from firsts[k]
@@ -28,14 +29,14 @@ extern "C" __global__ __launch_bounds__(TILE) void standardise(
   int count = 0;
   for (int s = 0; s < samples && row >= 0; s++) {
     if (isnan(x[s])) continue;
-    if (count++ == 0) origin = x[s];  // differences from it are exact for nearly constant genes
+    if (count++ == 0 && CENTRED) origin = x[s];  // differences from it are exact for nearly constant genes
     span = fmax(span, fabs(x[s] - origin));
   }
   for (int s = 0; s < samples && span > 0; s++) {
     const double shifted = (x[s] - origin) / span;
     if (!isnan(shifted)) total += shifted, squares += shifted * shifted;
   }
-  const double mean = total / count, scale = 1 / sqrt(squares - total * mean);
+  const double mean = CENTRED ? total / count : 0, scale = 1 / sqrt(squares - total * mean);
   float* to = z + ((size_t)band * firsts[experiments] + firsts[k]) * TILE + threadIdx.x;
   for (int s = 0; s < samples; s++)
     to[(size_t)s * TILE] = span > 0 ? (float)(((x[s] - origin) / span - mean) * scale) : undefined();
@@ -105,8 +106,8 @@ __device__ __forceinline__ void correlate(Stage& stage, const Part& part, const 
         for (int b = 0; b < 4; b++) {
           xy[a][b] += x[a] * y[b];
           if (MASKED) {
-            sx[a][b] += x[a] * has_y[b], xx[a][b] += x[a] * x[a] * has_y[b];
-            sy[a][b] += y[b] * has_x[a], yy[a][b] += y[b] * y[b] * has_x[a];
+            if (CENTRED) sx[a][b] += x[a] * has_y[b], sy[a][b] += y[b] * has_x[a];
+            xx[a][b] += x[a] * x[a] * has_y[b], yy[a][b] += y[b] * y[b] * has_x[a];
             n[a][b] += has_x[a] * has_y[b];
           }
         }
@@ -285,9 +286,11 @@ __device__ double correlation(const double* x, const double* y, int samples, int
     n = 0;
     for (int s = first; s < samples; s++) {
       // Measuring from a shared value leaves little to cancel, and a constant gene exactly zero.
-      const double dx = (x[s] - x[first]) * x_scale, dy = (y[s] - y[first]) * y_scale;
+      const double dx = (CENTRED ? x[s] - x[first] : x[s]) * x_scale;
+      const double dy = (CENTRED ? y[s] - y[first] : y[s]) * y_scale;
       if (isnan(dx) || isnan(dy)) continue;
-      n++, x_sum += dx, y_sum += dy, xx += dx * dx, yy += dy * dy, xy += dx * dy;
+      if (CENTRED) x_sum += dx, y_sum += dy;
+      n++, xx += dx * dx, yy += dy * dy, xy += dx * dy;
     }
     if (attempt || (fmin(xx, yy) > 1e-200 && fmax(xx, yy) < 1e200))
       return (n * xy - x_sum * y_sum) / (sqrt(n * xx - x_sum * x_sum) * sqrt(n * yy - y_sum * y_sum));

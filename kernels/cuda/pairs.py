@@ -24,9 +24,14 @@ from coexa.kernels.pairs import (
 )
 
 _SIZES = (f"TILE={TILE}", f"TALLY_BINS={TALLY_BINS}", f"SCORE_BINS={SCORE_BINS}")
-PROGRAMS = _COMPLETE, _GAPPY = [Program("pairs.cu", (*_SIZES, f"GAPS={gaps}")) for gaps in (0, 1)]
-_BLOCKS_PER_TILE = {_COMPLETE: 2, _GAPPY: 4}
 _THREADS = 256
+
+
+def _program(has_gaps: bool, centred: bool) -> Program:
+    return Program("pairs.cu", (*_SIZES, f"GAPS={has_gaps:d}", f"CENTRED={centred:d}"))
+
+
+PROGRAMS = [_program(has_gaps, centred) for has_gaps in (False, True) for centred in (False, True)]
 
 
 class CudaPanel:
@@ -40,8 +45,10 @@ class CudaPanel:
         placed.set(np.ascontiguousarray(values))
         return placed
 
-    def __init__(self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool) -> None:
-        self._program = _GAPPY if has_gaps else _COMPLETE
+    def __init__(
+        self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool, centred: bool
+    ) -> None:
+        self._program, self._blocks_per_tile = _program(has_gaps, centred), 4 if has_gaps else 2
         self._experiments, self._genes = rows.shape
         self._bands = bands_for(self._genes)
         starts = np.cumsum([0, *(matrix.size for matrix in values)], dtype=np.int64)
@@ -64,7 +71,7 @@ class CudaPanel:
         )
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
-        blocks = min(len(tiles) * _BLOCKS_PER_TILE[self._program], 6 * multiprocessors())
+        blocks = min(len(tiles) * self._blocks_per_tile, 6 * multiprocessors())
         totals = cupy.zeros(3 + (self._samples + 1) * TALLY_BINS, np.int64)
         listed = cupy.empty((room, 2), np.int32)
         self._program.launch(
@@ -91,7 +98,7 @@ class CudaPanel:
         totals = cupy.zeros(1 + 2 * (SCORE_BINS + 1), np.int64)
         best, listed = cupy.zeros(self._genes, np.int32), cupy.empty((room, 2), np.int32)
         self._program.launch(
-            *("screen", (len(tiles) * _BLOCKS_PER_TILE[self._program],), _THREADS),
+            *("screen", (len(tiles) * self._blocks_per_tile,), _THREADS),
             *(self._z, self._firsts, self._state, self._present, self._experiments),
             *(self._bands, cupy.asarray(tiles)),
             cupy.asarray(votes.critical.astype(np.float32)),

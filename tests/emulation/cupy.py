@@ -72,6 +72,7 @@ cuda = SimpleNamespace(
     Stream=_Stream,
     runtime=SimpleNamespace(
         getDevice=lambda: 0,
+        getDeviceCount=lambda: 1,
         getDeviceProperties=lambda _: {"name": b"emulated GPU", "multiProcessorCount": 2},
         memGetInfo=lambda: (1 << 33, 1 << 33),
     ),

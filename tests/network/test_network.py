@@ -198,7 +198,11 @@ def test_what_cannot_fit_is_refused(options, message):
         ([[1, 2, 3, 4.5], [2, 3, 4, 5]], [], "no pair could be tested"),
         ([[1, 2, 3, 4, 5.5], [2, 1, 3, 1, 2]], [], "no pair is significant"),
         ([[1, 2, 3, 4, 5.5], [1, 2, 3, 4, 5]], [], "every experiment's weight 0"),
-        ([[1, 2, 3, 4, 5.5], [1, 2, 3, 4, 5]], ["--min-experiments", 2], "Lower --min-experiments"),
+        (
+            [[1, 2, 3, 4, 5.5], [1, 2, 3, 4, 5], [2, 1, 3, 1, 2]],
+            ["--min-experiments", 2],
+            "Lower --min-experiments",
+        ),
     ],
 )
 def test_an_empty_network_is_a_result_with_a_reason(cli, tmp_path, device, rows, flags, reason):

@@ -1,0 +1,171 @@
+"""Tasks on `dask.distributed`: somebody's cluster, or a worker for each of this machine's GPUs."""
+
+import logging
+import threading
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import distributed
+
+from coexa.engine import progress
+from coexa.engine.compute import GPU_FEEDERS, Compute, DeviceChoice, Item, Result, free_memory
+from coexa.engine.errors import CoexaError, some_of
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = "127.0.0.1"
+_SECONDS_TO_CONNECT = 15
+
+# In a worker: the function of the current step, with whatever it has loaded so far.
+_functions: dict[str, Callable[[Any], Any]] = {}
+_unpacking = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """`each` is what every one of the `size` workers has."""
+
+    client: distributed.Client
+    each: Compute
+    size: int
+
+    def map(
+        self, label: str, function: Callable[[Item], Result], items: list[Item]
+    ) -> list[Result]:
+        """The scheduler keeps the function and the items, and redoes a lost worker's tasks."""
+        step, client = f"coexa-{uuid.uuid4().hex}", self.client
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            packed = client.submit(bytes, cloudpickle.dumps(function), key=step)
+        places = {
+            client.submit(
+                _run, step, packed, cloudpickle.dumps(item), key=f"{step}-{at}", priority=-at
+            ): at
+            for at, item in enumerate(items)
+        }
+        results: dict[int, Result] = {}
+        try:
+            with progress.step(label, len(items)) as advance:
+                for future in distributed.as_completed(places):
+                    results[places[future]] = future.result()
+                    advance(1)
+        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+            raise CoexaError(
+                f"{label}: the cluster failed ({error}). If workers ran out of memory, lower "
+                "--memory. The same command goes on from the tasks that finished"
+            ) from error
+        finally:
+            if client.status == "running":
+                client.cancel(list(places))
+        client.run(_forget, on_error="ignore")
+        return [results[at] for at in range(len(items))]
+
+
+@contextmanager
+def connected(
+    address: str, study: Path, device: DeviceChoice, memory: int | None
+) -> Iterator[Cluster]:
+    """An existing cluster, once its workers are known to have this coexa and the study."""
+    try:
+        client = distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise CoexaError(
+            f"--scheduler: no Dask scheduler answers at {address} ({error}). Give the address "
+            "that `dask scheduler` prints, such as tcp://host:8786"
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_SECONDS_TO_CONNECT)
+        except TimeoutError as error:
+            raise CoexaError(
+                f"the cluster at {address} has no worker: start one with `dask worker {address}`"
+            ) from error
+        yield _surveyed(client, study, device, memory)
+
+
+@contextmanager
+def on_gpus(
+    gpus: Sequence[str], study: Path, device: DeviceChoice, memory: int | None
+) -> Iterator[Cluster]:
+    """A worker process for each of these CUDA_VISIBLE_DEVICES. All listen on loopback only."""
+    quiet = {"host": _LOOPBACK, "dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
+    options = quiet | {"nthreads": GPU_FEEDERS, "memory_limit": 0}
+    workers = {
+        str(at): {
+            "cls": distributed.Nanny,
+            "options": options | {"env": {"CUDA_VISIBLE_DEVICES": gpu}},
+        }
+        for at, gpu in enumerate(gpus)
+    }
+    scheduler = {"cls": distributed.Scheduler, "options": quiet | {"port": 0}}
+    with (
+        distributed.SpecCluster(workers, scheduler, silence_logs=logging.ERROR) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield _surveyed(client, study, device, memory)
+
+
+def _surveyed(
+    client: distributed.Client, study: Path, device: DeviceChoice, memory: int | None
+) -> Cluster:
+    # Only the holder of the study has this file, so a copy of the study will not pass.
+    mark = study.resolve() / f".{uuid.uuid4().hex}"
+    mark.touch()
+    try:
+        found: dict[str, dict[str, Any]] = client.run(_survey, str(mark), device)
+    except ModuleNotFoundError as error:
+        raise CoexaError(f"install coexa on every worker of the cluster: {error}") from error
+    finally:
+        mark.unlink()
+    if others := [name for name, w in found.items() if w["version"] != version("coexa")]:
+        raise CoexaError(f"install coexa {version('coexa')} on the workers {some_of(others)}")
+    if blind := [name for name, worker in found.items() if not worker["sees_study"]]:
+        raise CoexaError(
+            f"the workers {some_of(blind)} cannot see {mark.parent}: keep the study in a folder "
+            "that has the same path on all machines"
+        )
+    workers = list(found.values())
+    hosts = [worker["host"] for worker in workers]
+    each = Compute(
+        device="gpu" if all(worker["device"] == "gpu" for worker in workers) else "cpu",
+        memory=min(
+            min(w["limit"], memory or w["host_memory"] // hosts.count(w["host"])) for w in workers
+        ),
+        workers=min(worker["threads"] for worker in workers),
+    )
+    log.info(f"Using {len(workers)} workers, on their {each.device.upper()}s")
+    return Cluster(client, each, len(workers))
+
+
+def _survey(mark: str, device: DeviceChoice, dask_worker: distributed.Worker) -> dict[str, Any]:
+    own = Compute.choose(device)
+    return {
+        "version": version("coexa"),
+        "sees_study": Path(mark).exists(),
+        "host": dask_worker.ip,
+        "host_memory": free_memory(),
+        # Dask pauses a worker that has used 80% of its limit.
+        "limit": min(own.memory, int(0.7 * (dask_worker.memory_manager.memory_limit or 1 << 62))),
+        "device": own.device,
+        "threads": dask_worker.state.nthreads,
+    }
+
+
+def _run(step: str, packed: bytes, item: bytes) -> Any:
+    with _unpacking:
+        if step not in _functions:
+            _forget()
+            _functions[step] = cloudpickle.loads(packed)
+        function = _functions[step]
+    return function(cloudpickle.loads(item))
+
+
+def _forget() -> None:
+    _functions.clear()

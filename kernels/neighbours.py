@@ -1,0 +1,46 @@
+"""The contract of the kernels that find each gene's nearest neighbours.
+
+Vectors hold whole numbers and are at most about `LENGTH` long. Every partial sum of a product is
+then a whole number below 2^23, so float32 gives it exactly, in any order and on any device.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from coexa.kernels.devices import Device
+
+LENGTH = 2048
+PRODUCT_BITS = 23
+MOST_GENES = 1 << 24
+
+
+class Candidates(NamedTuple):
+    """Entries of a queries x genes table of products, in order of query."""
+
+    queries: NDArray[np.integer]
+    genes: NDArray[np.integer]
+    products: NDArray[np.integer]
+
+
+class Search(Protocol):
+    """Genes x dimensions vectors, ready on a device. Threads may share one."""
+
+    def __init__(self, vectors: NDArray[np.float32]) -> None: ...
+
+    def candidates(self, queries: NDArray[np.int32], count: int) -> Candidates:
+        """At least the `count` largest positive products of each of these genes with any gene.
+
+        Of equal products, those of the first genes count as larger.
+        """
+
+
+def search_class(device: Device) -> type[Search]:
+    if device == "gpu":
+        from coexa.kernels.cuda.neighbours import CudaSearch
+
+        return CudaSearch
+    from coexa.kernels.cpu.neighbours import CpuSearch
+
+    return CpuSearch
