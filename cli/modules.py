@@ -168,8 +168,8 @@ def validate(
         tested = level.dropna(subset="p")
         print(
             f"Cutoff {cutoff}: {tested['holds'].sum():,} of {len(tested):,} testable modules hold; "
-            f"median coherence {tested['coherence'].median():.2f}, against "
-            f"{tested['random'].median():.2f} for random genes"
+            f"median coherence {tested['coherence'].median():z.2f}, against "
+            f"{tested['random'].median():z.2f} for random genes"
         )
     print(f"Each module: {study / 'networks' / name / 'validation.tsv'}")
 

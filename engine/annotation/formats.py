@@ -89,24 +89,30 @@ def _gmt(path: Path, text: str) -> pd.DataFrame:
 
 
 def _gaf(table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
-    table = table[~table[3].str.contains(r"(?i)\bnot\b")]
-    ids = pd.concat([table[1], table[2]])
+    naming = [1, 2, *table.columns[9:11]]
+    table["object"] = table.groupby(naming, sort=False).ngroup()
+    objects = table.drop_duplicates("object").set_index("object")
+    ids = pd.concat([objects[1], objects[2]])
     # Some databases give the locus only as a name or synonym. Elsewhere a synonym may be another
     # gene's symbol, so they are read only if they are what the study uses.
-    aliases = pd.concat(table[at] for at in table.columns[9:11])
-    aliases = aliases.str.split("|").explode().str.strip()
+    aliases = pd.concat(objects[at] for at in naming[2:]).str.split("|").explode().str.strip()
     if count_matches(genes, aliases) > count_matches(genes, ids):
         ids = pd.concat([ids, aliases])
     ids = ids[positions_in(genes, ids) >= 0]
-    ids = pd.concat([ids, table[2].drop(ids.index.unique())])
+    ids = pd.concat([ids, objects[2].drop(ids.index.unique())])
     fields = {"term": table[4].str.upper(), "evidence": table[6], "namespace": table[8]}
-    return pd.DataFrame(fields).join(ids.rename("gene"))
+    found = pd.DataFrame(fields).assign(object=table["object"])[_affirms(table)].drop_duplicates()
+    return found.join(ids.rename("gene"), on="object")
 
 
 def _tair(table: pd.DataFrame) -> pd.DataFrame:
-    table = table[~table[3].str.contains(r"(?i)\bnot\b")]
     fields = {"gene": table[0], "name": table[4], "namespace": table[7], "evidence": table[9]}
-    return pd.DataFrame(fields).assign(term=table[5].str.upper())
+    return pd.DataFrame(fields).assign(term=table[5].str.upper())[_affirms(table)]
+
+
+def _affirms(table: pd.DataFrame) -> "pd.Series[bool]":
+    """GAF's qualifier and TAIR's relation are both the fourth column."""
+    return ~table[3].str.contains(r"(?i)\bnot\b")
 
 
 def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:

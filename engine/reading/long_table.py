@@ -16,7 +16,7 @@ from coexa.engine.reading.gene_ids import tidy
 from coexa.engine.reading.text import Row
 
 _TOP_ROWS = 200
-_LINES_AT_ONCE = 1 << 18
+_LINES_AT_ONCE = 1 << 16
 _MOST_COLUMNS = 200
 
 
