@@ -42,6 +42,8 @@ def _tables(scratch: Path, quick: bool) -> Iterator[Timing]:
     files = write_tables(folder, frames)
     case = f"{len(files)} tables"
     yield Timing(case, "coexa import", *measure.run(*COEXA, "import", folder, "--out", study)[:2])
+    again = measure.run(*COEXA, "import", folder, "--out", study)
+    yield Timing(case, "coexa import, again", *again[:2])
     stored = coexa.Study(study).experiments
     for experiment, frame in zip(stored, frames.values(), strict=True):
         assert np.array_equal(experiment.values_as_read(), frame.to_numpy())
@@ -76,4 +78,7 @@ def _arrays(scratch: Path, quick: bool) -> Iterator[Timing]:
         run = measure.run(*COEXA, "import", folder, "--out", folder / "study")
         assert coexa.Study(folder / "study").info().loc[0, "genes"] == len(chip.matches)
         yield Timing(f"{count} arrays", f"coexa import, {label}", *run[:2])
+        if not quick:
+            again = measure.run(*COEXA, "import", folder, "--out", folder / "study")
+            yield Timing(f"{count} arrays", f"coexa import, {label}, again", *again[:2])
         shutil.rmtree(folder)

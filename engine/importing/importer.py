@@ -42,7 +42,8 @@ def import_study(
     """Add experiments to the study at `out`, or with no `out` to a new study in memory.
 
     Either all of them are added or, after a `CoexaError`, none. What was decided and left out
-    is logged, and kept in `out`/import/account.tsv.
+    is logged, and kept in `out`/import/account.tsv. Files that an earlier import into `out` has
+    read, even one that was killed, are not read again unless they or the options have changed.
 
     Args:
         data: Files and folders, in any format that coexa reads. Or DataFrames by
@@ -94,7 +95,11 @@ def as_study(data: StudyLike) -> Study:
     """What an analysis was handed: a study, its folder, or DataFrames to import in memory."""
     if isinstance(data, Study):
         return data
-    return import_study(data) if isinstance(data, pd.DataFrame | Mapping) else Study(data)
+    if isinstance(data, pd.DataFrame | Mapping):
+        return import_study(data)
+    if not (study := Study(data)).experiments:
+        raise CoexaError(f"{study.path} is empty, as its import did not finish: run that again")
+    return study
 
 
 def _import_frames(
