@@ -114,6 +114,7 @@ def metagenes(
     device: options.Device = "auto",
     memory: options.Memory = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Find metagenes, groups of genes that are active together, by consensus NMF."""
     found = coexa.metagenes(
@@ -137,6 +138,7 @@ def metagenes(
         device=device,
         memory=memory,
         workers=workers,
+        scheduler=scheduler,
     )
     show_metagenes(found, study)
 

@@ -18,6 +18,8 @@ Solver = Literal["cd", "pg"]
 ALIGNMENT = 64
 WIDTHS = (16, 32, 48, 64, 96, 128, 256)
 MOST_SWEEPS = 16
+# The size of the stacks that keep each device busy.
+BATCH_CELLS: dict[Device, int] = {"cpu": 2_500_000, "gpu": 60_000_000}
 # A component whose squared length is below this has died, and its partner is left as it is.
 NEGLIGIBLE = 1e-18
 
@@ -47,10 +49,6 @@ class Effort(NamedTuple):
 
 
 class Backend(Protocol):
-    @property
-    def BATCH_CELLS(self) -> int:
-        """The size of stack that keeps the device busy."""
-
     def own_queue(self) -> AbstractContextManager[object]:
         """Lets this thread's work overlap other threads'. It has all ended on leaving."""
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from coexa.engine.compute import Compute, DeviceChoice
-from coexa.engine.errors import some_of
+from coexa.engine.errors import require_whole, some_of
 from coexa.engine.importing.importer import StudyLike, as_study
 from coexa.engine.metagenes.anls import Stopping
 from coexa.engine.metagenes.consensus import Agreement, agreement
@@ -25,10 +25,10 @@ from coexa.engine.metagenes.request import (
     Recipe,
     Scale,
     checked_ranks,
-    whole,
 )
 from coexa.engine.metagenes.result import STAGE, Metagenes, as_facts, metagene_names
-from coexa.engine.metagenes.sweep import VERSION, Sweep, one_thread_each, rough, within_memory
+from coexa.engine.metagenes.sweep import VERSION, Fit, Restarts, Sweep, rough
+from coexa.engine.metagenes.tasks import run_tasks, tasks_at_once
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import result_folder
 from coexa.kernels.nmf import Solver
@@ -38,8 +38,8 @@ __all__ = ["Metagenes", "metagenes"]
 _VERSION = 1
 _FOLDS, _CONTROL_FOLDS = 6, 3
 _CONTROL_RESTARTS = 10
-# The consensus matrix, its distances, the tree's, and their centred copies.
-_BYTES_A_SAMPLE_PAIR = 32
+# The counts, and half matrices of the distances, of the tree's, and of a working copy.
+_BYTES_A_SAMPLE_PAIR = 16
 
 
 def metagenes(
@@ -64,6 +64,7 @@ def metagenes(
     device: DeviceChoice = "auto",
     memory: int | str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
 ) -> Metagenes:
     """Find metagenes by consensus non-negative matrix factorisation (Wilson et al. 2012).
 
@@ -95,18 +96,19 @@ def metagenes(
         device: "auto" takes a GPU if there is one.
         memory: The memory to plan for, in bytes or as "2GB". By default what is free.
         workers: How many tasks run at once. By default one for each core.
+        scheduler: The address of a Dask cluster whose workers share the study's folder.
     """
     covariates = [covariates] if isinstance(covariates, str) else covariates
     options = Options(
         Recipe.of(prepare, correction, negatives, top_genes, covariates),
         *checked_ranks(ranks, rank),
-        restarts=None if restarts is None else whole("restarts", restarts, 1),
+        restarts=None if restarts is None else require_whole("restarts", restarts, 1),
         solver=solver,
         tolerance=float(tolerance),
-        max_steps=whole("max steps", max_steps, 1),
+        max_steps=require_whole("max steps", max_steps, 1),
         scale=scale,
         min_weight=None if min_weight is None else float(min_weight),
-        seed=whole("seed", seed, 0),
+        seed=require_whole("seed", seed, 0),
     )
     folder, notes = result_folder("metagenes", name), Notes()
     compute = Compute.choose(device, memory, workers)
@@ -128,8 +130,11 @@ def metagenes(
                 study, experiments, options.recipe, options.seed, compute, notes
             )
             stopping = Stopping(options.tolerance, options.max_steps)
-            sweep = Sweep(prepared.matrix, study.records, compute, solver, options.seed, stopping)
-            study.records.save(key, *_analysed(prepared, sweep, options, notes))
+            with compute.joined(scheduler, study.path) as joined:
+                sweep = Sweep(
+                    prepared.matrix, study.records, joined, solver, options.seed, stopping
+                )
+                study.records.save(key, *_analysed(prepared, sweep, options, notes))
         if not study.is_current(folder, STAGE, key):
             study.publish(folder, STAGE, key, result.tables() if study.path else {})
             study.drop_unpublished("metagenes")
@@ -181,6 +186,7 @@ def _analysed(
         choice = Choice(ranks[0], "the lowest tried, since there is no structure")
     notes.info(f"Rank {choice.rank}: {choice.reason}")
 
+    del shuffled
     chosen = found[choice.rank]
     w, h, error = sweep.refine(chosen.h)
     described = describe(w, h, chosen.stability, prepared, options)
@@ -213,16 +219,23 @@ def _survey(
     sweep: Sweep, label: str, ranks: list[int], restarts: int, folds: int, scale: Scale
 ) -> tuple[dict[int, Agreement], dict[int, float]]:
     """Each rank's agreement between restarts, and the held-out errors with that of rank 1."""
-    samples = sweep.values.shape[1]
-    each = samples * (_BYTES_A_SAMPLE_PAIR * samples + 16 * restarts * ranks[-1])
-    comparing = within_memory(sweep.compute, 2 * sweep.values.nbytes, each)
-    # This needs more memory than the fits do, so a budget that is too small is refused at once.
-    errors = sweep.held_out(f"{label}, with values held out", sorted({1, *ranks}), folds)
-    fits = sweep.fit(label, ranks, restarts)
-    agreements = one_thread_each(
-        comparing, "Comparing restarts", lambda k: agreement(sweep.read(k, fits[k]), scale), ranks
-    )
-    return dict(zip(ranks, agreements, strict=True)), errors
+    records, samples = sweep.records, sweep.values.shape[1]
+
+    def compare(fits: tuple[int, list[Fit]]) -> Agreement:
+        return agreement(Restarts.read(records, *fits), scale)
+
+    def survey(compute: Compute) -> tuple[dict[int, Agreement], dict[int, float]]:
+        # The hungriest steps are planned first, so that too small a budget is refused at once.
+        each = samples * (_BYTES_A_SAMPLE_PAIR * samples + 16 * restarts * ranks[-1])
+        at_once = tasks_at_once(compute.for_tasks, 3 * sweep.values.nbytes, each)
+        planned = replace(sweep, compute=compute)
+        errors = planned.held_out(f"{label}, with values held out", sorted({1, *ranks}), folds)
+        fits = list(planned.fit(label, ranks, restarts).items())
+        del planned  # and with it the matrix on the device
+        agreements = run_tasks(compute, "Comparing restarts", compare, fits, at_once)
+        return dict(zip(ranks, agreements, strict=True)), errors
+
+    return sweep.compute.shrinking(survey)
 
 
 def _rank_table(found: dict[int, Agreement], errors: dict[int, float]) -> pd.DataFrame:

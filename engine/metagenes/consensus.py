@@ -1,6 +1,7 @@
 """How far the restarts of one rank agree (Brunet et al. 2004)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,14 +38,15 @@ def agreement(restarts: Restarts, scale: Scale) -> Agreement:
     lengths = restarts.lengths if scale == "unit" else restarts.lengths > 0
     activity = restarts.h * lengths[:, :, None]
     labels = activity.argmax(axis=1).astype(np.uint8)
-    consensus = consensus_matrix(labels)
-    distances = 1 - squareform(consensus, checks=False)
+    distances = 1 - squareform(_times_together(labels), checks=False) / len(labels)
+    # 4 (C - 1/2)^2 is 1 - 4 C (1 - C), and C is symmetric with ones on its diagonal.
+    dispersion = 1 - 8 * (distances.sum() - distances @ distances) / labels.shape[1] ** 2
     tree = linkage(distances, "average")
     stability = _stability(activity, best)
     measures = {
         "best_error": errors.min(),
         "cophenetic": _correlation(distances, cophenet(tree)),
-        "dispersion": 1 - 4 * (consensus.mean() - np.vdot(consensus, consensus) / consensus.size),
+        "dispersion": dispersion,
         "stability": stability.mean(),
         "median_error": np.median(errors),
         "unconverged": sum(not fit.converged for fit in restarts.fits),
@@ -56,10 +58,14 @@ def agreement(restarts: Restarts, scale: Scale) -> Agreement:
 
 def consensus_matrix(labels: NDArray[np.uint8]) -> NDArray[np.float64]:
     """The share of restarts in which two samples have the same most active component."""
+    return _times_together(labels) / len(labels)
+
+
+def _times_together(labels: NDArray[np.uint8]) -> NDArray[np.unsignedinteger[Any]]:
     together = np.zeros((labels.shape[1],) * 2, np.min_scalar_type(len(labels)))
     for own in labels:
         together += (own[:, None] == own).view(np.uint8)
-    return together / len(labels)
+    return together
 
 
 def unit_rows(values: Floats) -> Floats:
@@ -82,4 +88,9 @@ def _stability(activity: Floats, best: int) -> Floats:
 
 
 def _correlation(a: Floats, b: Floats) -> float:
-    return min(float(unit_rows(a) @ unit_rows(b)), 1.0) if np.ptp(a) and np.ptp(b) else np.nan
+    """Centres its arguments in place, as they may be large."""
+    if not (np.ptp(a) and np.ptp(b)):
+        return np.nan
+    a -= a.mean()
+    b -= b.mean()
+    return min(float(a @ b / np.sqrt((a @ a) * (b @ b))), 1.0)

@@ -13,13 +13,15 @@ from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.metagenes.combat import Matrix, combat
 from coexa.engine.metagenes.request import FEWEST, Negatives, Notes, Recipe
-from coexa.engine.metagenes.sweep import within_memory
+from coexa.engine.metagenes.tasks import tasks_at_once
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.study import Study
 
 _MOST_ABSENT = 0.8
 _LEAST_MEASURED = 0.8
 _CHECKED_GENES = 1000
+# Peak memory, in float64 copies of the largest experiment, or of the matrix.
+_READING_COPIES, _COPIES, _COMBAT_COPIES = 3, 3, 8
 _NEGATIVES: dict[Negatives, str] = {
     "clip": "negative values set to 0",
     "signed": "negative values kept",
@@ -67,11 +69,12 @@ def prepare(
     experiments = _usable(experiments, recipe, notes)
     batches = np.repeat(np.arange(len(experiments)), [len(e.samples) for e in experiments])
     covariates = _covariates(experiments, recipe.covariates, notes)
+    reading = _READING_COPIES * 8 * max(e.gene_count * len(e.samples) for e in experiments)
+    tasks_at_once(compute, 0, reading)
     tally = _tally(experiments, len(study.genes))
     genes = _chosen_genes(study.genes, tally, len(batches), recipe, notes)
-    within_memory(
-        compute, 0, 8 * len(genes) * len(batches) * (8 if recipe.correction == "combat" else 3)
-    )
+    copies = _COMBAT_COPIES if recipe.correction == "combat" else _COPIES
+    tasks_at_once(compute, 0, copies * 8 * len(genes) * len(batches))
     values = np.hstack([values_of(experiment, genes) for experiment in experiments])
     missing = np.isnan(values)
     if empty := [e.name for at, e in enumerate(experiments) if missing[:, batches == at].all()]:
@@ -105,7 +108,9 @@ def prepare(
 def values_of(experiment: Experiment, genes: NDArray[np.intp]) -> Matrix:
     """Its log expression for these positions in its study's genes, NaN for those it lacks."""
     own = pd.Index(experiment.rows()).get_indexer(pd.Index(genes))
-    return np.where(own[:, None] < 0, np.nan, experiment.log_values()[own])
+    values = experiment.log_values()[own]
+    values[own < 0] = np.nan
+    return values
 
 
 def row_means(values: Matrix) -> Matrix:

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Literal, get_args
 
-from coexa.engine.errors import CoexaError, require_choice
+import numpy as np
+
+from coexa.engine.errors import CoexaError, require_choice, require_whole
 from coexa.kernels.nmf import WIDTHS, Solver
 
 log = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ class Recipe:
             negatives=negatives or named.negatives,
             top_genes=named.top_genes
             if top_genes is None
-            else whole("top genes", top_genes, FEWEST),
+            else require_whole("top genes", top_genes, FEWEST),
             covariates=tuple(dict.fromkeys(covariates)),
         )
         require_choice("correction", recipe.correction, get_args(Correction))
@@ -138,15 +139,9 @@ def _span(text: str) -> range:
 
 def _rank(rank: int | str) -> int:
     number = int(rank) if isinstance(rank, str) and rank.strip().isdecimal() else rank
-    if whole("a rank", number, 1) > WIDTHS[-1]:
+    if isinstance(number, int | np.integer) and number > WIDTHS[-1]:
         raise CoexaError(f"a rank is {rank}; the highest that coexa fits is {WIDTHS[-1]}")
-    return int(number)
-
-
-def whole(option: str, value: object, least: int) -> int:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise CoexaError(f"{option} is {value!r}; give a whole number, at least {least}")
-    return int(value)
+    return require_whole("a rank", number, 1)
 
 
 @dataclass(frozen=True)

@@ -129,8 +129,8 @@ class Metagenes:
         if rank not in tried:
             raise CoexaError(f"rank {rank} was not fitted; there are {some_of(tried, 50)}")
         samples = pd.Index(self.clusters["sample"])
-        matrix = consensus_matrix(self.array("labels")[tried.index(rank)])
-        return pd.DataFrame(matrix, samples, samples)
+        labels = self.array("labels")[tried.index(rank)]
+        return pd.DataFrame(consensus_matrix(labels), samples, samples)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """What the result's folder shows, by file name."""

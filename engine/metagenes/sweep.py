@@ -1,34 +1,34 @@
 """Many fits as Dask tasks. Each task saves its results, and a fit that is saved is not redone."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, TypeVar
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.compute import Compute
-from coexa.engine.errors import CoexaError
 from coexa.engine.metagenes import anls
 from coexa.engine.metagenes.anls import Floats, Stopping
+from coexa.engine.metagenes.tasks import run_tasks, tasks_at_once
 from coexa.engine.store.keys import key_of
-from coexa.engine.store.records import Records
-from coexa.kernels.nmf import Backend, Solver, backend_for, width_for
+from coexa.engine.store.records import Arrays, Records
+from coexa.kernels.nmf import BATCH_CELLS, Backend, Solver, backend_for, width_for
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Job = tuple[int, int]
+Rows = list[list[float]]
 
 VERSION = 1
 _FOLDS = 3
 # The factors, the copies that are still moving, and the products that they move towards.
 _BYTES_A_CELL = 4 * 4
-# The matrix before and after its negatives are treated, its control, and both on the device.
-_SHARED_COPIES = 5
-_MOST_ROWS = 1 << 15
+# The matrix before and after its negatives are treated, its control, and a copy on the device.
+_SHARED_COPIES = 4
+# Products are slow with fewer rows, and CUDA's grids do not reach many more.
+_FEWEST_ROWS, _MOST_ROWS = 256, 1 << 15
 
 
 class Fit(NamedTuple):
@@ -48,6 +48,17 @@ class Restarts(NamedTuple):
     h: Floats
     lengths: Floats
 
+    @staticmethod
+    def read(records: Records, rank: int, fits: list[Fit]) -> "Restarts":
+        def gathered(name: str) -> Floats:
+            parts = []
+            for record, together in itertools.groupby(fits, lambda fit: fit.record):
+                stack = records.array(record, name)
+                parts += [stack[fit.row : fit.row + rank].copy() for fit in together]
+            return np.stack(parts)
+
+        return Restarts(fits, gathered("h"), gathered("lengths"))
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -59,13 +70,19 @@ class Sweep:
     solver: Solver
     seed: int
     stopping: Stopping
+    _uploading: threading.Lock = field(default_factory=threading.Lock, init=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's workers read the matrix from the store, where `_run` has put it."""
+        settings = self.compute, self.solver, self.seed, self.stopping
+        return _from_store, (self.records, f"matrices/{self._key}", settings)
 
     @cached_property
     def backend(self) -> Backend:
         return backend_for(self.compute.device)
 
     @cached_property
-    def matrix(self) -> anls.Matrix:
+    def _matrix(self) -> anls.Matrix:
         return anls.Matrix(self.backend, self.values)
 
     @cached_property
@@ -74,70 +91,36 @@ class Sweep:
 
     def fit(self, label: str, ranks: Sequence[int], restarts: int) -> dict[int, list[Fit]]:
         """Each rank's fits, in order of restart."""
-        folder = f"fits/{self._key}"
-        found: dict[Job, Fit] = {}
-
-        def note(record: str, rows: Iterable[Sequence[float]]) -> None:
+        saved = self._saved("fits")
+        done = {(rank, restart) for rows in saved.values() for rank, restart, *_ in rows}
+        if jobs := [job for job in itertools.product(ranks, range(restarts)) if job not in done]:
+            at_once, most = self._plan(max(ranks), own_copies=0)
+            processes = self.compute.cluster.size if self.compute.cluster else 1
+            share = -(-sum(rank for rank, _ in jobs) // (processes * at_once))
+            saved |= self._run(label, self._fit_batch, _batches(jobs, min(most, share)), at_once)
+        found = {}
+        for record, rows in saved.items():
             at = 0
             for rank, restart, error, steps, converged in rows:
-                found[int(rank), int(restart)] = Fit(error, int(steps), bool(converged), record, at)
+                found[rank, restart] = Fit(error, int(steps), bool(converged), record, at)
                 at += int(rank)
-
-        def run(jobs: list[Job]) -> None:
-            with self.backend.own_queue():
-                solved = anls.factorise(matrix, jobs, self.seed, self.solver, self.stopping)
-                h = self.backend.download(solved.h)[:, : matrix.shape[1]]
-                arrays = {"h": h, "lengths": solved.lengths()}
-            rows = np.column_stack([jobs, solved.errors, solved.steps, solved.converged]).tolist()
-            record = f"{folder}/{key_of(jobs)}"
-            self.records.save(record, arrays, {"fits": rows})
-            note(record, rows)
-
-        for record in self.records.under(folder):
-            note(record, self.records.facts(record)["fits"])
-        if jobs := [job for job in itertools.product(ranks, range(restarts)) if job not in found]:
-            compute, rows = self._plan(max(ranks), own_copies=0)
-            share = -(-sum(rank for rank, _ in jobs) // compute.workers)
-            matrix = self.matrix
-            one_thread_each(compute, label, run, _batches(jobs, min(rows, share)))
         return {rank: [found[rank, restart] for restart in range(restarts)] for rank in ranks}
-
-    def read(self, rank: int, fits: list[Fit]) -> Restarts:
-        def gathered(name: str) -> Floats:
-            parts = []
-            for record, together in itertools.groupby(fits, lambda fit: fit.record):
-                stack = self.records.array(record, name)
-                parts += [stack[fit.row : fit.row + rank].copy() for fit in together]
-            return np.stack(parts)
-
-        return Restarts(fits, gathered("h"), gathered("lengths"))
 
     def held_out(self, label: str, ranks: Sequence[int], folds: int) -> dict[int, float]:
         """Each rank's relative error on blocks of genes x samples that its fits did not see."""
-        folder = f"held-out/{self._key}"
-        found: dict[Job, tuple[float, float]] = {}
-
-        def note(rows: Iterable[Sequence[float]]) -> None:
-            found.update(((int(rank), int(fold)), (error, of)) for rank, fold, error, of in rows)
-
-        def run(jobs: list[Job]) -> None:
-            with self.backend.own_queue():
-                results = self._predict(jobs, rows)
-            self.records.save(f"{folder}/{key_of(jobs)}", {}, {"errors": results})
-            note(results)
-
-        for record in self.records.under(folder):
-            note(self.records.facts(record)["errors"])
-        by_fold = ([(k, fold) for k in ranks if (k, fold) not in found] for fold in range(folds))
+        saved = self._saved("held-out")
+        done = {(rank, fold) for rows in saved.values() for rank, fold, *_ in rows}
+        by_fold = ([(k, fold) for k in ranks if (k, fold) not in done] for fold in range(folds))
         if tasks := [jobs for jobs in by_fold if jobs]:
-            compute, rows = self._plan(max(ranks), own_copies=2)
-            one_thread_each(compute, label, run, tasks)
-        sums = {k: np.sum([found[k, fold] for fold in range(folds)], axis=0) for k in ranks}
-        return {k: float(np.sqrt(max(error, 0) / (of or 1))) for k, (error, of) in sums.items()}
+            at_once, most = self._plan(max(ranks), own_copies=2)
+            saved |= self._run(label, partial(self._predict, rows=most), tasks, at_once)
+        found = {(rank, fold): sums for rows in saved.values() for rank, fold, *sums in rows}
+        totals = {k: np.sum([found[k, fold] for fold in range(folds)], axis=0) for k in ranks}
+        return {k: float(np.sqrt(max(error, 0) / (of or 1))) for k, (error, of) in totals.items()}
 
     def refine(self, h: Floats) -> tuple[Floats, Floats, float]:
         """W transposed, H and the error of a saved fit, taken on to the limit of float32."""
-        backend, matrix, (genes, samples) = self.backend, self.matrix, self.values.shape
+        backend, matrix, (genes, samples) = self.backend, self._matrix, self.values.shape
         stopping = Stopping(min(self.stopping.tolerance, 2e-6), min(self.stopping.max_steps, 500))
         fits = anls.Fits(backend, np.array([len(h)]))
         with backend.own_queue():
@@ -148,7 +131,17 @@ class Sweep:
         half = np.sqrt(matrix.scale)
         return w.astype(np.float64) * half, h.astype(np.float64) * half, float(error)
 
-    def _predict(self, jobs: list[Job], rows: int) -> list[list[float]]:
+    def _fit_batch(self, jobs: list[Job]) -> tuple[str, Rows]:
+        with self._uploading:
+            matrix = self._matrix
+        with self.backend.own_queue():
+            solved = anls.factorise(matrix, jobs, self.seed, self.solver, self.stopping)
+            h = self.backend.download(solved.h)[:, : matrix.shape[1]]
+            arrays = {"h": h, "lengths": solved.lengths()}
+        rows = np.column_stack([jobs, solved.errors, solved.steps, solved.converged]).tolist()
+        return self._save("fits", rows, arrays)
+
+    def _predict(self, jobs: list[Job], rows: int) -> tuple[str, Rows]:
         """Bi-cross-validation (Owen and Perry 2009) on the one fold that the jobs share."""
         backend, (split, part) = self.backend, divmod(jobs[0][1], _FOLDS)
         random = np.random.default_rng([self.seed, split])
@@ -166,46 +159,59 @@ class Sweep:
         stopping = rough(self.stopping)
         results = []
         for batch in _batches(jobs, rows):
-            solved = anls.factorise(seen, batch, self.seed, self.solver, stopping)
-            w = anls.partner(new_genes.T, solved.fits, solved.h, stopping.tolerance)
-            h = anls.partner(new_samples, solved.fits, solved.w, stopping.tolerance)
-            errors = anls.squared_errors(unseen, solved.fits, w, h)
+            with backend.own_queue():
+                solved = anls.factorise(seen, batch, self.seed, self.solver, stopping)
+                w = anls.partner(new_genes.T, solved.fits, solved.h, stopping.tolerance)
+                h = anls.partner(new_samples, solved.fits, solved.w, stopping.tolerance)
+                errors = anls.squared_errors(unseen, solved.fits, w, h)
             sums = np.column_stack([errors, np.full(len(batch), unseen.total)]) * seen.scale**2
             results += np.column_stack([batch, sums]).tolist()
-        return results
+        return self._save("held-out", results, {})
 
-    def _plan(self, rank: int, own_copies: int) -> tuple[Compute, int]:
-        """How many tasks fit in memory at once, and the most rows that a batch may have."""
-        genes, samples = map(anls.padded_length, self.values.shape)
+    def _save(self, kind: str, rows: Rows, arrays: Arrays) -> tuple[str, Rows]:
+        """Each row starts with its job."""
+        record = f"{kind}/{self._key}/{key_of([row[:2] for row in rows])}"
+        self.records.save(record, arrays, {"rows": rows})
+        return record, rows
+
+    def _saved(self, kind: str) -> dict[str, Rows]:
+        records = self.records.under(f"{kind}/{self._key}")
+        return {record: self.records.facts(record)["rows"] for record in records}
+
+    def _run(
+        self,
+        label: str,
+        task: Callable[[list[Job]], tuple[str, Rows]],
+        batches: list[list[Job]],
+        at_once: int,
+    ) -> dict[str, Rows]:
+        shared = f"matrices/{self._key}"
+        if self.compute.cluster:
+            self.records.save(shared, {"values": self.values}, {})
+        saved = dict(run_tasks(self.compute, label, task, batches, at_once))
+        self.records.remove(shared)
+        return saved
+
+    def _plan(self, rank: int, own_copies: int) -> tuple[int, int]:
+        """How many tasks fit in a process at once, and the most rows that a batch may have."""
+        compute, (genes, samples) = (
+            self.compute.for_tasks,
+            map(anls.padded_length, self.values.shape),
+        )
         copy, row = 4 * genes * samples, _BYTES_A_CELL * (genes + samples)
-        shared = _SHARED_COPIES * copy
-        compute = within_memory(self.compute, shared, own_copies * copy + rank * row)
-        free = (compute.memory - shared) // compute.workers - own_copies * copy
-        return compute, min(free // row, self.backend.BATCH_CELLS // (genes + samples), _MOST_ROWS)
+        at_once = tasks_at_once(compute, _SHARED_COPIES * copy, own_copies * copy + rank * row)
+        free = (compute.memory - _SHARED_COPIES * copy) // at_once - own_copies * copy
+        busy = BATCH_CELLS[compute.device] // (genes + samples)
+        return at_once, min(free // row, max(busy, _FEWEST_ROWS), _MOST_ROWS)
+
+
+def _from_store(records: Records, key: str, settings: tuple[Any, ...]) -> Sweep:
+    return Sweep(records.array(key, "values"), records, *settings)
 
 
 def rough(stopping: Stopping) -> Stopping:
     """For fits that are only compared with others, and never shown."""
     return Stopping(max(stopping.tolerance, 5e-4), min(stopping.max_steps, 200))
-
-
-def within_memory(compute: Compute, shared: int, each: int) -> Compute:
-    """With no more workers than the budget allows, if all need `shared` bytes and `each` more."""
-    workers = (compute.memory - shared) // each
-    if workers < 1:
-        raise CoexaError(
-            f"these metagenes need {(shared + each) / 1e6:,.1f} MB of memory, and there are "
-            f"{compute.memory / 1e6:,.1f} MB: raise --memory, or use fewer genes or experiments"
-        )
-    return replace(compute, workers=min(compute.workers, workers))
-
-
-def one_thread_each(
-    compute: Compute, label: str, task: Callable[[Item], Result], items: Sequence[Item]
-) -> list[Result]:
-    """`compute.map`, without BLAS's own threads competing with the tasks."""
-    with threadpool_limits(1):
-        return compute.map(label, task, items)
 
 
 def _batches(jobs: list[Job], rows: int) -> list[list[Job]]:

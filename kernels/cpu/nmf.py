@@ -12,7 +12,6 @@ from coexa.kernels.nmf import ALIGNMENT, NEGLIGIBLE, Effort, Layout
 
 Floats = NDArray[np.float32]
 
-BATCH_CELLS = 2_500_000
 _GRAM_COLUMNS = 512
 LANES = ALIGNMENT
 load, full = loader(LANES), filler(LANES)

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from coexa.kernels.cuda.runtime import DeviceArray, Program, blocks_for, next_stream
 from coexa.kernels.nmf import MOST_SWEEPS, NEGLIGIBLE, Effort, Layout, Solver
 
-BATCH_CELLS = 60_000_000
 _STACKS = Program("nmf_stacks.cu")
 
 

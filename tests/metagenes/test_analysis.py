@@ -20,7 +20,7 @@ from coexa.engine.metagenes.consensus import agreement
 from coexa.engine.metagenes.rank_choice import choose_rank
 from coexa.engine.metagenes.request import checked_ranks
 from coexa.engine.store.records import MemoryRecords
-from coexa.kernels.nmf import backend_for, width_for
+from coexa.kernels.nmf import width_for
 from tests.metagenes.cases import on_cpu, planted, prepared, read, study_of
 
 
@@ -162,7 +162,7 @@ def test_batches_and_workers_do_not_change_the_result(fitted, monkeypatch):
         return on_cpu(study, prepare="none", ranks="4:7", rank=7, **options), len(fitted)
 
     first, batches = run(workers=1)
-    monkeypatch.setattr(backend_for("cpu"), "BATCH_CELLS", 10_000)
+    monkeypatch.setattr(sweep, "_MOST_ROWS", 12)
     second, more = run(workers=3, memory="20MB")
     assert batches == 1 and more >= 8
     assert_allclose(first.weights, second.weights, atol=1e-5)
@@ -208,6 +208,36 @@ def test_more_ranks_and_restarts_add_to_the_saved_fits(fitted, tmp_path):
     afresh = on_cpu(study_of(planted()), ranks="3:4", restarts=3)
     assert_allclose(added.ranks, afresh.ranks, atol=1e-4)
     assert_allclose(added.weights, afresh.weights, atol=1e-5)
+
+
+def test_a_cluster_finds_the_same_metagenes(found, tmp_path):
+    from distributed import Client, LocalCluster
+
+    study = study_of(planted(), tmp_path)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster,
+        Client(cluster),
+    ):
+        spread = on_cpu(study, restarts=8, scheduler=cluster.scheduler_address)
+    assert_allclose(spread.weights, found.weights, atol=1e-5)
+    assert_allclose(spread.ranks, found.ranks, atol=1e-4)
+    assert not study.records.under("matrices")
+
+
+def test_running_out_of_memory_keeps_the_finished_fits(found, fitted, monkeypatch, caplog):
+    factorise = anls.factorise
+
+    def failing(*arguments):
+        if len(fitted) == 1 and "Out of memory" not in caplog.text:
+            raise MemoryError
+        return factorise(*arguments)
+
+    monkeypatch.setattr(anls, "factorise", failing)
+    monkeypatch.setattr(sweep, "_MOST_ROWS", 12)
+    retried = on_cpu(study_of(planted()), rank=3, restarts=8, workers=1)
+    assert "Out of memory" in caplog.text and sum(map(len, fitted)) == 8
+    assert_allclose(retried.weights, found.weights, atol=1e-5)
 
 
 def test_the_command_writes_its_tables_and_a_repeat_fits_nothing(cli, fitted, tmp_path):
