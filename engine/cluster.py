@@ -3,7 +3,6 @@
 import logging
 import threading
 import uuid
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,16 +22,13 @@ log = logging.getLogger(__name__)
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_CONNECT = 15
 
-# In a worker: the function of the current step, with whatever it has loaded so far.
-_functions: dict[str, Callable[[Any], Any]] = {}
-_unpacking = threading.Lock()
-
 
 @dataclass(frozen=True)
 class Cluster:
-    """`each` is what every one of the `size` workers has."""
+    """`each` is what every one of the `size` workers has. `name` is the study's, on the cluster."""
 
     client: distributed.Client
+    name: str
     each: Compute
     size: int
 
@@ -40,23 +36,21 @@ class Cluster:
         self, label: str, function: Callable[[Item], Result], items: list[Item]
     ) -> list[Result]:
         """The scheduler keeps the function and the items, and redoes a lost worker's tasks."""
-        step, client = f"coexa-{uuid.uuid4().hex}", self.client
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            packed = client.submit(bytes, cloudpickle.dumps(function), key=step)
+        client, results = self.client, {}
+        client.register_plugin(_Step(cloudpickle.dumps(function)), name=self.name)
+        step = f"coexa{uuid.uuid4().hex}"
         places = {
             client.submit(
-                _run, step, packed, cloudpickle.dumps(item), key=f"{step}-{at}", priority=-at
+                _run, self.name, cloudpickle.dumps(item), key=(step, at), priority=-at
             ): at
             for at, item in enumerate(items)
         }
-        results: dict[int, Result] = {}
         try:
             with progress.step(label, len(items)) as advance:
-                for future in distributed.as_completed(places):
+                for future in distributed.as_completed(places, loop=client.loop):
                     results[places[future]] = future.result()
                     advance(1)
-        except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+        except (distributed.KilledWorker, distributed.CancelledError, ConnectionError) as error:
             raise CoexaError(
                 f"{label}: the cluster failed ({error}). If workers ran out of memory, lower "
                 "--memory. The same command goes on from the tasks that finished"
@@ -64,8 +58,32 @@ class Cluster:
         finally:
             if client.status == "running":
                 client.cancel(list(places))
-        client.run(_forget, on_error="ignore")
+                client.unregister_worker_plugin(self.name)
         return [results[at] for at in range(len(items))]
+
+
+class _Step(distributed.WorkerPlugin):
+    """A step's function, with whatever it loads, on every worker there is or will be.
+
+    As an input of the tasks, it would draw them all to the first worker that had it.
+    """
+
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self._unpacking, self._function = threading.Lock(), None
+
+    def run(self, item: bytes) -> Any:
+        with self._unpacking:
+            function = self._function = self._function or cloudpickle.loads(self.packed)
+        return function(cloudpickle.loads(item))
+
+
+def _run(name: str, item: bytes) -> Any:
+    step = distributed.get_worker().plugins[name]
+    assert isinstance(step, _Step)
+    return step.run(item)
 
 
 @contextmanager
@@ -141,7 +159,7 @@ def _surveyed(
         workers=min(worker["threads"] for worker in workers),
     )
     log.info(f"Using {len(workers)} workers, on their {each.device.upper()}s")
-    return Cluster(client, each, len(workers))
+    return Cluster(client, f"coexa {mark.parent}", each, len(workers))
 
 
 def _survey(mark: str, device: DeviceChoice, dask_worker: distributed.Worker) -> dict[str, Any]:
@@ -156,16 +174,3 @@ def _survey(mark: str, device: DeviceChoice, dask_worker: distributed.Worker) ->
         "device": own.device,
         "threads": dask_worker.state.nthreads,
     }
-
-
-def _run(step: str, packed: bytes, item: bytes) -> Any:
-    with _unpacking:
-        if step not in _functions:
-            _forget()
-            _functions[step] = cloudpickle.loads(packed)
-        function = _functions[step]
-    return function(cloudpickle.loads(item))
-
-
-def _forget() -> None:
-    _functions.clear()

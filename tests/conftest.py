@@ -60,3 +60,19 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _running_cluster():
+    from distributed import LocalCluster
+
+    address = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **address) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(_running_cluster):
+    """A scheduler and two worker processes on loopback. A worker that is killed comes back."""
+    _running_cluster.wait_for_workers(2)
+    return _running_cluster

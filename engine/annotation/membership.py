@@ -116,7 +116,7 @@ def _with_evidence(
     if unknown := (kept | dropped) - present - EVIDENCE_CODES:
         raise CoexaError(f"{some_of(sorted(unknown))} is no evidence code; {source} has {has}")
     if dropped and not present:
-        log.warning(f"{source} has no evidence codes, so none can be excluded")
+        log.info(f"{source} has no evidence codes, so none can be excluded")
     rows = rows[~rows["evidence"].isin(dropped) & (rows["evidence"].isin(kept) if kept else True)]
     if rows.empty:
         raise CoexaError(f"the evidence filter leaves nothing of {source}, which has {has}")

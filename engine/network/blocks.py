@@ -29,7 +29,9 @@ class Layout:
     rows: NDArray[np.int32]  # experiments x genes: the row in that experiment, or -1
 
     @staticmethod
-    def of(sources: Sequence[Source], study_genes: int, min_held: int) -> "Layout":
+    def of(
+        sources: Sequence[Source], study_genes: int, min_held: int, gaps_last: bool = True
+    ) -> "Layout":
         rows = np.full((len(sources), study_genes), -1, np.int32)
         gaps = np.zeros(study_genes, np.int32)
         positions: dict[str, NDArray[np.int32]] = {}
@@ -39,7 +41,7 @@ class Layout:
                 positions[experiment.rows_key] = experiment.rows()
             at, kept = positions[experiment.rows_key], np.flatnonzero(source.kept)
             own[at.take(kept)] = kept
-            if source.has_gaps:
+            if gaps_last and source.has_gaps:
                 gaps[at[source.gappy]] += 1
         genes = np.flatnonzero(np.count_nonzero(rows >= 0, axis=0) >= min_held)
         # Genes without gaps go together, so that more tiles take the cheaper way.
@@ -68,7 +70,7 @@ class Blocks:
         # Runs of experiments with about as many values as a block has.
         before = np.cumsum([0, *(source.samples for source in layout.sources[:-1])])
         group_of = before * self.count // layout.samples
-        self._groups = [np.flatnonzero(group_of == group) for group in np.unique(group_of)]
+        self._groups = [np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of)]
         self._held = _HeldPanel()
 
     @property

@@ -46,7 +46,7 @@ def _weighted_deviations(values: Floats) -> Floats:
     with np.errstate(all="ignore"):
         weights = (1 - np.minimum((deviations / reach) ** 2, 1)) ** 2
         means = np.nansum(deviations, axis=1) / np.count_nonzero(~np.isnan(values), axis=1)
-    return np.where(reach > 0, deviations * weights, deviations - means[:, None])
+    return np.asarray(np.where(reach > 0, deviations * weights, deviations - means[:, None]))
 
 
 def _medians(values: Floats) -> Floats:

@@ -1,13 +1,20 @@
 """What the experiments say of given pairs, in float64."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from coexa.engine.compute import Compute
+from coexa.engine.errors import CoexaError
 from coexa.engine.network.blocks import Layout
-from coexa.engine.network.sources import votes_of
+from coexa.engine.network.calibration import Calibration
+from coexa.engine.network.result import Network
+from coexa.engine.network.significance import MIN_SHARED
+from coexa.engine.network.sources import Source, votes_of
 from coexa.engine.network.sweeper import Sweeper
-from coexa.kernels.pairs import Pairs, Panel, Support
+from coexa.kernels.pairs import Floats, Pairs, Panel, Support
 
 
 def panel_of(k: int, layout: Layout, sweeper: Sweeper) -> Panel:
@@ -26,8 +33,8 @@ def support_of(
         return Support(np.zeros((len(pairs), 3), np.int32), np.zeros((len(pairs), 2)))
 
     def add(total: Support, part: Support) -> None:
-        for sums, more in zip(total, part, strict=True):
-            sums += more
+        total.experiments[:] += part.experiments
+        total.weights[:] += part.weights
 
     def summed(experiments: range) -> Support:
         total = nothing()
@@ -40,3 +47,46 @@ def support_of(
     for part in sweeper.map(summed, [range(at, len(weights), workers) for at in range(workers)]):
         add(total, part)
     return total
+
+
+def layout_of(network: Network, weighted_only: bool) -> tuple[Layout, list[float]]:
+    """All genes of the study, in its order, in a saved network's experiments; and their weights."""
+    table, options = network.facts["experiments"], network.facts["options"]
+    stored = {experiment.name: experiment for experiment in network.study.experiments}
+    sources, weights = [], []
+    for at, name in enumerate(table["experiment"]):
+        if stored[name].values_key != network.facts["values_keys"][at]:
+            raise CoexaError(
+                f"{name} was replaced after the network {network.name} was built: "
+                "run `coexa network` again"
+            )
+        if table["weight"][at] is not None or not weighted_only:
+            calibration = Calibration(table["tested_pairs"][at], table["significant_pairs"][at])
+            sources.append(
+                Source.of(stored[name], options["correlation"], options["filter"], calibration)
+            )
+            weights.append(table["weight"][at] or 0.0)
+    return Layout.of(sources, len(network.study.genes), 0, gaps_last=False), weights
+
+
+class PairEvidence(NamedTuple):
+    """One experiment's view of some pairs. r is NaN where it does not test the pair."""
+
+    experiment: str
+    r: Floats
+    shared: NDArray[np.int32]
+    significant: NDArray[np.bool_]
+
+
+def pair_evidence(network: Network, pairs: Pairs) -> Iterator[PairEvidence]:
+    """For pairs of positions in the study's genes, from each experiment of the network."""
+    (layout, _), sweeper = layout_of(network, weighted_only=False), Sweeper(Compute.choose("cpu"))
+    for k, source in enumerate(layout.sources):
+        held = (layout.rows[k][pairs] >= 0).all(axis=1)
+        r, shared = np.full(len(pairs), np.nan), np.zeros(len(pairs), np.int32)
+        if held.any():
+            wanted = np.ascontiguousarray(pairs[held], np.int32)
+            r[held], shared[held] = panel_of(k, layout, sweeper).correlations(wanted)
+        r[shared < MIN_SHARED] = np.nan
+        significant = np.abs(r) >= votes_of([source], [1], 0).critical[shared]
+        yield PairEvidence(source.name, r.clip(-1, 1), shared, significant)

@@ -14,8 +14,8 @@ from coexa.kernels.pairs import SCORE_BINS, Floats
 LIST_LENGTH = 400
 PARTNERS = 100  # kept for each gene, whatever the threshold
 
-_SAMPLED_GENES, _CLOSE_NEIGHBOURS = 4000, 30
-_CIRCLE_RANK, _CIRCLE_DAMPING = 100, 10
+_SAMPLED_GENES, _CLOSE_NEIGHBOURS = 8000, 30
+_CIRCLE_RANK, _CIRCLE_DAMPING = 150, 10
 _WEIGHT_OF_SHARED = 0.4
 _BYTES_PER_LISTED = 40
 
@@ -33,7 +33,7 @@ def build(request: Request) -> Built:
     start = options.min_score or 0.0
     min_score = request.threshold(pairs.data[pairs.data > start + TIE], start, count)
     kept = pairs.data > min_score + TIE
-    request.require_room_for(np.count_nonzero(kept))
+    request.require_room_for(int(kept.sum()))
     edges = by_name[np.stack([pairs.row[kept], pairs.col[kept]], axis=1)].astype(np.int32)
     if not kept.any():
         request.warn_of_no_edges(min_score, None if count > 1 else min_held)

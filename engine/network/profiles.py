@@ -15,7 +15,7 @@ from coexa.kernels.pairs import Floats
 
 DIMENSIONS = 256
 _WIDEST = 4 * DIMENSIONS  # more columns than this are reduced as they arrive
-_WEIGHT_OF_MEANS, _WEIGHT_OF_LEVEL, _WEIGHT_OF_VARIABILITY = 0.5, 0.2, 0.15
+_WEIGHT_OF_MEANS, _WEIGHT_OF_LEVEL, _WEIGHT_OF_VARIABILITY = 0.4, 0.2, 0.2
 _WHITENING, _SHARPENING = 0.6, 0.8  # 0 leaves the variances alone, and 1 would make them equal
 
 Nearest = Callable[[Floats], tuple[NDArray[np.int32], NDArray[np.int32]]]

@@ -56,7 +56,7 @@ def nearest_by_overlap(weights: Sparse, count: int, compute: Compute) -> Genes:
     def candidates(lot: Genes) -> Candidates:
         products = whole[lot] @ transposed
         rows = np.repeat(np.arange(len(lot)), np.diff(products.indptr))
-        return Candidates(rows, products.indices, products.data)
+        return Candidates(rows, products.indices, np.asarray(products.data, np.int64))
 
     genes = weights.shape[0]
     queries = np.arange(genes, dtype=np.int32)

@@ -20,7 +20,7 @@ _SAMPLED_SHARE, _LEAST_SAMPLED = 1 / 64, 16
 def scores_of(weights: Floats) -> Floats:
     """From `Support.weights`. A pair held by no experiment of any weight scores 0."""
     gained, possible = weights.T
-    return np.divide(gained, possible, out=np.zeros(len(gained)), where=possible > 0)
+    return np.asarray(np.divide(gained, possible, out=np.zeros(len(gained)), where=possible > 0))
 
 
 class Scored(NamedTuple):

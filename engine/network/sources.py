@@ -80,8 +80,9 @@ def calibrated(
     sizes = [e.gene_count * len(e.samples) * BYTES_PER_VALUE for e in experiments]
     stay_placed = not compute.cluster and sum(sizes) <= compute.memory // 2
     if max(sizes) > compute.for_tasks.memory:
+        largest = experiments[sizes.index(max(sizes))]
         raise CoexaError(
-            f"{experiments[np.argmax(sizes)].name} alone needs {max(sizes) / 1e6:,.1f} MB, and "
+            f"{largest.name} alone needs {max(sizes) / 1e6:,.1f} MB, and "
             f"there are {compute.for_tasks.memory / 1e6:,.1f}: raise --memory"
         )
 

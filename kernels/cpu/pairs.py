@@ -69,8 +69,8 @@ class CpuPanel:
             histogram,
             *scratch,
         )
-        histogram = histogram[:-2].reshape(-1, TALLY_BINS)
-        return Tally(found, listed[:found].copy(), tested - above - found, above, histogram)
+        by_shared = histogram[:-2].reshape(-1, TALLY_BINS)
+        return Tally(found, listed[:found].copy(), tested - above - found, above, by_shared)
 
     def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:
         r, shared = np.empty(len(pairs)), np.empty(len(pairs), np.int32)

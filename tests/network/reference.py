@@ -8,22 +8,37 @@ import numpy as np
 import scipy.stats
 
 
-def correlation(x, y):
-    """Pearson's r and the shared count; NaN if the pair is not tested."""
+def reweighted(x, kind):
+    """One gene's values as Spearman's or the biweight correlation sees them."""
+    if kind == "spearman":
+        return scipy.stats.rankdata(x, nan_policy="omit")
+    if kind == "pearson" or np.isnan(x).all():
+        return x
+    deviations = x - np.nanmedian(x)
+    if not (mad := np.nanmedian(np.abs(deviations))):
+        return deviations - np.nanmean(deviations)
+    u = np.clip(deviations, -9 * mad, 9 * mad) / (9 * mad)
+    return deviations * (1 - u**2) ** 2
+
+
+def correlation(x, y, centred=True):
+    """r and the shared count; NaN if the pair is not tested."""
     both = ~(np.isnan(x) | np.isnan(y))
     x, y = x[both].astype(np.longdouble), y[both].astype(np.longdouble)
-    if both.sum() < 5 or x.min() == x.max() or y.min() == y.max():
+    if centred and both.any():
+        x, y = x - x[0], y - y[0]
+        x, y = x - x.mean(), y - y.mean()
+    if both.sum() < 5 or not (x.any() and y.any()):
         return math.nan, both.sum()
-    x, y = x - x[0], y - y[0]
-    x, y = x - x.mean(), y - y.mean()
     return float(x @ y / np.sqrt((x @ x) * (y @ y))), both.sum()
 
 
-def significant_pairs(table):
+def significant_pairs(table, kind="pearson"):
     """{(gene, gene): r} of the pairs that BH accepts, and the number of pairs tested."""
-    rows = dict(zip(table.index, table.to_numpy(float), strict=True))
+    rows = {gene: reweighted(row.to_numpy(float), kind) for gene, row in table.iterrows()}
     pairs = {
-        (a, b): correlation(rows[a], rows[b]) for a, b in itertools.combinations(sorted(rows), 2)
+        (a, b): correlation(rows[a], rows[b], kind != "biweight")
+        for a, b in itertools.combinations(sorted(rows), 2)
     }
     pairs = {pair: found for pair, found in pairs.items() if not math.isnan(found[0])}
     if not pairs:
@@ -35,12 +50,12 @@ def significant_pairs(table):
     return {pair: value for pair, value, ok in zip(pairs, r, q <= 0.05, strict=True) if ok}, len(r)
 
 
-def scores(tables, sign=0):
+def scores(tables, sign=0, kind="pearson"):
     """{pair: (score, held, positive, negative)} of all pairs, and each (tested, significant)."""
     counts, used = [], []
     for table in tables.values():
         table = table.dropna(how="all")
-        hits, tested = significant_pairs(table)
+        hits, tested = significant_pairs(table, kind)
         counts.append((tested, len(hits)))
         if hits:
             used.append((set(table.index), hits, Fraction(math.log(tested / len(hits)))))

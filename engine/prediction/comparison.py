@@ -1,0 +1,99 @@
+"""The tables of an evaluation: networks side by side, and each across thresholds."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from coexa.engine.annotation.membership import Annotation
+from coexa.engine.compute import Compute
+from coexa.engine.modules.saving import Tables
+from coexa.engine.network.request import TIE
+from coexa.engine.network.result import Network
+from coexa.engine.prediction.voting import Aurocs, Judge
+
+
+class _Entrant:
+    """A network's edges among the judged genes, strongest first."""
+
+    def __init__(
+        self,
+        network: Network,
+        genes: "pd.Index[str]",
+        labels: Annotation,
+        judge: Judge,
+        limit: int | None,
+    ) -> None:
+        self.network, self._judge = network, judge
+        first, second, scores = network.edge_arrays()
+        is_judged = network.study.genes.isin(genes)
+        among = np.flatnonzero(is_judged[first] & is_judged[second])[:limit]
+        row = labels.genes.get_indexer(network.study.genes)
+        self._first, self._second, self.scores = (
+            row[first[among]],
+            row[second[among]],
+            scores[among],
+        )
+        self._is_whole = len(among) != limit
+        self.aurocs = cache(self._aurocs)
+
+    def _aurocs(self, edges: int) -> Aurocs:
+        """Only edges between annotated genes can vote."""
+        voting = np.flatnonzero(np.minimum(self._first, self._second)[:edges] >= 0)
+        return self._judge.aurocs(self._first[voting], self._second[voting], self.scores[voting])
+
+    def means(self, edges: int) -> tuple[float, float]:
+        voting, degree = self.aurocs(edges)
+        return round(voting.mean(), 4), round(degree.mean(), 4)
+
+    def steps(self, fewest: int) -> dict[int, float]:
+        """Edge counts that a threshold gives, about halving, each with that threshold."""
+        count, own = len(self.scores), self.network.facts["min_score"]
+        steps = {count: own if self._is_whole else float(self.scores[-1]) - 1e-9}
+        while (count := count // 2) >= fewest:
+            threshold = float(f"{self.scores[count]:.3g}")
+            if exceeding := int(np.count_nonzero(self.scores > threshold + TIE)):
+                steps.setdefault(exceeding, threshold)
+        return steps
+
+
+def compare(
+    networks: Sequence[Network],
+    genes: "pd.Index[str]",
+    labels: Annotation,
+    limit: int | None,
+    seed: int,
+    compute: Compute,
+) -> Tables:
+    judge = Judge(labels.membership, seed, compute)
+    entrants = [_Entrant(network, genes, labels, judge, limit) for network in networks]
+    equal = min(len(entrant.scores) for entrant in entrants)
+    overview, thresholds, terms = [], [], []
+    for entrant in entrants:
+        name, edges = entrant.network.name, len(entrant.scores)
+        score = entrant.network.facts["options"]["score"]
+        overview.append((name, score, edges, *entrant.means(edges), equal, *entrant.means(equal)))
+        for count, threshold in entrant.steps(fewest=len(genes)).items():
+            thresholds.append((name, threshold, count, *entrant.means(count)))
+        voting, degree = entrant.aurocs(edges)
+        table = labels.terms[["term", "name"]].assign(
+            size=labels.sizes, auroc=voting, degree_auroc=degree
+        )
+        table.insert(0, "network", name)
+        terms.append(table.round(4).sort_values("auroc", ascending=False, kind="stable"))
+    rows, columns = labels.membership.nonzero()
+    figures = ["edges", "auroc", "degree_auroc"]
+    return {
+        "networks": pd.DataFrame(
+            overview, columns=["network", "score", *figures, *(f"equal_{f}" for f in figures)]
+        ),
+        "thresholds": pd.DataFrame(thresholds, columns=["network", "min_score", *figures]),
+        "terms": pd.concat(terms, ignore_index=True),
+        "labels": pd.DataFrame(
+            {
+                "gene": pd.Categorical.from_codes(rows, labels.genes),
+                "term": pd.Categorical.from_codes(columns, pd.Index(labels.terms["term"])),
+            }
+        ),
+    }

@@ -1,0 +1,211 @@
+"""Judging a study's networks by how well they predict what is known."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from coexa.engine.compute import Compute
+from coexa.engine.errors import CoexaError, require_whole, some_of
+from coexa.engine.importing.importer import as_study
+from coexa.engine.modules.saving import Stage, Tables
+from coexa.engine.network.result import STAGE as NETWORK_STAGE
+from coexa.engine.network.result import Network
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import PathLike, Study
+
+if TYPE_CHECKING:
+    from coexa.engine.annotation.membership import Annotation, AnnotationLike
+
+STAGE = FOLDER = "evaluation"
+# Inferred from expression, or by a program that may have used it; ND says that nothing is known.
+CIRCULAR_EVIDENCE = ("IEP", "HEP", "RCA", "IEA", "ND")
+
+_VERSION = 1
+_PROCESSES = "biological_process"
+_AS_GOOD = 0.005  # about what another choice of folds changes
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """AUROCs are means over terms: 0.5 is chance, and `degree_auroc` is the null to beat."""
+
+    study: Study
+    key: str
+    tables: Tables
+
+    @staticmethod
+    def load(study: Study) -> "Evaluation":
+        key = study.published(FOLDER, STAGE)
+        if key is None:
+            raise CoexaError(
+                "the study's networks have not been judged: run `coexa evaluate` first"
+            )
+        return Evaluation(study, key, Stage(study, FOLDER, STAGE).tables(key))
+
+    def __repr__(self) -> str:
+        return f"<Evaluation: {self.recommendation}>"
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The `options`."""
+        return dict(self.study.records.facts(self.key))
+
+    @property
+    def networks(self) -> pd.DataFrame:
+        """Each network with all of its edges, and with as few as the smallest has."""
+        return self.tables["networks"].copy()
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """Each network as its threshold rises, halving its edges."""
+        return self.tables["thresholds"].copy()
+
+    @property
+    def terms(self) -> pd.DataFrame:
+        """Each term's AUROC in each network."""
+        return self.tables["terms"].copy()
+
+    @property
+    def recommendation(self) -> str:
+        """The best score at equal size, at the highest threshold that costs next to nothing."""
+        best = self.networks.nlargest(1, "equal_auroc").iloc[0]
+        steps = self.thresholds[lambda table: table["network"] == best["network"]]
+        chosen = steps[steps["auroc"] >= steps["auroc"].max() - _AS_GOOD].iloc[-1]
+        figures = (
+            f"AUROC {chosen['auroc']:.3f}, against {chosen['degree_auroc']:.3f} by degree alone"
+        )
+        if chosen["auroc"] < max(chosen["degree_auroc"], 0.5) + 4 * _AS_GOOD:
+            return f"No network predicts these terms: the best, {best['network']}, has {figures}."
+        text = (
+            f"Use --score {best['score']} --min-score {chosen['min_score']:.4g} "
+            f"(network {best['network']}, {chosen['edges']:,} edges): {figures}."
+        )
+        if len(steps) > 1 and chosen["edges"] == steps["edges"].max():
+            text += " It still rises with more edges: try a larger --max-edges."
+        return text
+
+
+def evaluate(
+    study: Study | PathLike | Network,
+    annotation: "AnnotationLike",
+    *,
+    ontology: PathLike | None = None,
+    networks: Sequence[str] | None = None,
+    genes: Collection[str] | None = None,
+    namespace: str | None = None,
+    evidence: Collection[str] | None = None,
+    exclude_evidence: Collection[str] | None = None,
+    min_size: int = 21,
+    max_size: int = 999,
+    max_edges: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Evaluation:
+    """Hide a third of each term's genes, and see how well their neighbours give them away.
+
+    Args:
+        study: A study or its folder, or one `Network`.
+        annotation: A GAF, GMT, TAIR or gene-and-term file, or a mapping of term to genes.
+        ontology: An OBO file, over which the annotation is propagated.
+        networks: The names of the networks to judge. By default all.
+        genes: The genes to judge on. By default those that any of the networks analysed.
+        namespace: Of the terms, or "all". By default biological_process, if there is one.
+        evidence: The only evidence codes to keep.
+        exclude_evidence: Codes to drop. Unless `evidence` is given, by default those that may
+            derive from expression data: IEP, HEP, RCA, IEA and ND.
+        min_size: The fewest of the genes in a term.
+        max_size: The most.
+        max_edges: Judge only so many of each network's best edges among the genes.
+        seed: Of the folds.
+        workers: How many tasks run at once. By default one for each core.
+    """
+    from coexa.engine.annotation.matching import checked_positions
+    from coexa.engine.annotation.membership import load_annotation
+
+    sizes = require_whole("min_size", min_size, 3), require_whole("max_size", max_size, min_size)
+    seed, limit = (
+        require_whole("seed", seed, 0),
+        max_edges and require_whole("max_edges", max_edges, 1),
+    )
+    compute, judged = Compute.choose("cpu", workers=workers), _networks(study, networks)
+    opened = judged[0].study
+    rows = np.concatenate([network.analysed_genes() for network in judged]).astype(np.intp)
+    if genes is not None:
+        rows = checked_positions(opened.genes, pd.Index(list(genes), dtype=str), "the genes")
+    universe = opened.genes[np.unique(rows[rows >= 0])].sort_values()
+    if exclude_evidence is None:
+        exclude_evidence = CIRCULAR_EVIDENCE if evidence is None else ()
+    known = load_annotation(
+        annotation,
+        universe,
+        ontology=ontology,
+        evidence=evidence,
+        exclude_evidence=exclude_evidence,
+    )
+    labels = _labels(known, namespace, *sizes)
+    options = {
+        "annotation": Path(annotation).name if isinstance(annotation, str | Path) else None,
+        "ontology": ontology and Path(ontology).name,
+        "namespaces": sorted(set(labels.terms["namespace"]) - {""}),
+        "evidence": evidence and sorted(evidence),
+        "exclude_evidence": sorted(exclude_evidence),
+        "genes": len(labels.genes),
+        "terms": len(labels.terms),
+        "min_size": sizes[0],
+        "max_size": sizes[1],
+        "max_edges": limit,
+        "seed": seed,
+    }
+
+    def make() -> Tables:
+        from coexa.engine.prediction.comparison import compare
+
+        return compare(judged, universe, labels, limit, seed, compute)
+
+    digest = key_of(_VERSION, [(n.name, n.key) for n in judged], labels.key, len(universe), options)
+    made_from = [(network.folder, NETWORK_STAGE, network.key) for network in judged]
+    key, tables = Stage(opened, FOLDER, STAGE).produce(
+        digest, make, made_from, {"options": options}
+    )
+    return Evaluation(opened, key, tables)
+
+
+def _networks(source: Study | PathLike | Network, names: Sequence[str] | None) -> list[Network]:
+    if isinstance(source, Network):
+        found = [source]
+    else:
+        study = as_study(source)
+        names = (
+            [names] if isinstance(names, str) else names or study.folders("networks") or ["main"]
+        )
+        found = [Network.load(study, name) for name in dict.fromkeys(names)]
+    if not (filled := [network for network in found if network.facts["edges"]]):
+        raise CoexaError("there is no edge to judge: build a network with a lower --min-score")
+    return filled
+
+
+def _labels(known: "Annotation", namespace: str | None, least: int, most: int) -> "Annotation":
+    """The terms to predict, and the genes that have any of them."""
+    from coexa.engine.annotation.membership import Annotation
+
+    namespaces = set(known.terms["namespace"]) - {""}
+    namespace = namespace or (_PROCESSES if _PROCESSES in namespaces else "all")
+    if namespace not in {*namespaces, "all"}:
+        choices = some_of([*sorted(namespaces), "all"])
+        raise CoexaError(f"namespace is {namespace!r}; the annotation has {choices}")
+    wanted = (known.terms["namespace"] == namespace) | (namespace == "all")
+    columns = np.flatnonzero(wanted & (known.sizes >= least) & (known.sizes <= most))
+    chosen = Annotation(known.genes, known.terms.iloc[columns], known.membership[:, columns])
+    annotated = known.genes[np.diff(chosen.membership.indptr) > 0]
+    labels = chosen.among(annotated, least, max(len(annotated) - 1, 1))
+    if labels.terms.empty:
+        raise CoexaError(
+            f"it takes two terms with {least} to {most:,} of the {len(known.genes):,} genes to "
+            f"judge a network, and the largest has {known.sizes.max():,}: change --min-size or "
+            "--max-size, or give a fuller annotation"
+        )
+    return labels

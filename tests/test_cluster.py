@@ -1,0 +1,109 @@
+"""A real scheduler and worker processes, on loopback."""
+
+import threading
+import time
+
+import distributed
+import pandas as pd
+import psutil
+import pytest
+
+import coexa
+from coexa.engine import cluster as clusters
+from coexa.engine.compute import Compute
+from coexa.engine.network import scoring
+from coexa.kernels import devices, pairs
+from tests.network.cases import planted
+
+
+def assert_same(found, expected):
+    for name, table in expected.tables().items():
+        pd.testing.assert_frame_equal(found.tables()[name], table, obj=name)
+
+
+@pytest.fixture
+def study(tmp_path):
+    return coexa.import_study(planted(genes=900, experiments=6, missing=0.02), tmp_path / "s")
+
+
+@pytest.mark.parametrize("options", [{"memory": "2MB", "max_edges": 500}, {"score": "mutual-rank"}])
+def test_workers_give_the_network_of_one_process(cluster, study, options, caplog):
+    caplog.set_level("INFO")
+    found = coexa.network(study, scheduler=cluster.scheduler_address, **options)
+    assert "Using 2 workers" in caplog.text
+    assert_same(found, coexa.network(planted(genes=900, experiments=6, missing=0.02), **options))
+
+
+def test_a_killed_workers_tasks_are_redone(cluster, study, monkeypatch):
+    monkeypatch.setattr(scoring, "_TILES_PER_TASK", 1)
+    victim = psutil.Process(cluster.workers[0].pid)
+
+    def kill_once_a_tile_is_saved():
+        deadline = time.monotonic() + 60
+        while (
+            not any(study.path.glob("store.zarr/tiles/*/*/edges")) and time.monotonic() < deadline
+        ):
+            time.sleep(0.002)
+        victim.kill()
+
+    killer = threading.Thread(target=kill_once_a_tile_is_saved)
+    killer.start()
+    found = coexa.network(study, scheduler=cluster.scheduler_address)
+    assert not killer.is_alive()
+    assert_same(found, coexa.network(planted(genes=900, experiments=6, missing=0.02)))
+
+
+def test_a_workers_error_reaches_the_user(cluster, study):
+    (study.path / "store.zarr" / study.experiments[2].values_key / "values/c.0.0").write_bytes(
+        b"0" * 9
+    )
+    with pytest.raises(coexa.CoexaError, match="is damaged"):
+        coexa.network(study.path, scheduler=cluster.scheduler_address)
+
+
+def test_a_study_in_memory_cannot_go_to_a_cluster():
+    with pytest.raises(coexa.CoexaError, match="import the data with"):
+        coexa.network(planted(), scheduler="tcp://127.0.0.1:1")
+
+
+def test_a_scheduler_that_has_gone_gets_a_message(cli, study, monkeypatch):
+    with distributed.LocalCluster(0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as gone:
+        address = gone.scheduler_address
+    monkeypatch.setattr(clusters, "_SECONDS_TO_CONNECT", 0.2)
+    assert (
+        "no Dask scheduler answers"
+        in cli("network", study.path, "--scheduler", address, exit_code=1).stderr
+    )
+
+
+def test_each_gpu_gets_a_worker_and_all_listen_on_loopback(study, monkeypatch):
+    def visible(_):
+        import os
+
+        time.sleep(0.05)
+        return os.environ["CUDA_VISIBLE_DEVICES"]
+
+    def listening():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        return {c.laddr for p in processes for c in p.net_connections() if c.status == "LISTEN"}
+
+    monkeypatch.setattr(devices, "visible_gpus", lambda: ["3", "5"])
+    before = listening()
+    with Compute("gpu", 1 << 30, 1, device_asked="cpu").joined(None, study.path) as compute:
+        assert set(compute.spread("", visible, range(32))) == {"3", "5"}
+        assert {address.ip for address in listening() - before} == {"127.0.0.1"}
+    assert listening() <= before
+
+
+def test_running_out_of_memory_shrinks_the_blocks(device, monkeypatch, caplog):
+    tables, kernels = planted(genes=900), pairs.panel_class(device)
+    expected, make = coexa.network(tables, max_edges=500), kernels.__init__
+
+    def make_small(self, values, rows, *flags):
+        if len(values) > 1 and rows.shape[1] > 512:
+            raise MemoryError
+        make(self, values, rows, *flags)
+
+    monkeypatch.setattr(kernels, "__init__", make_small)
+    assert_same(coexa.network(tables, max_edges=500, device=device, memory="16MB"), expected)
+    assert "Out of memory" in caplog.text
