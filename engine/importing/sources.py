@@ -19,7 +19,7 @@ from coexa.engine.store.catalogue import STORE
 _NOT_DATA = re.compile(
     r"(?i)(samples|(.*[._-])?(readme|idf|adf|filelist|sample_?sheet|metadata|coldata))\."
 )
-_OF_A_STUDY = (STORE, "import", "networks", "metagenes", "figures", "export", "report.html")
+_OF_A_STUDY = (STORE, "import", "networks", "metagenes", "evaluation", "figures", "export")
 
 
 def import_files(

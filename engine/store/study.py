@@ -95,7 +95,7 @@ class Study:
             from dask.utils import format_bytes
 
             raise CoexaError(
-                f"{what} needs about {format_bytes(round(nbytes))} of disk, and {self.path} has "
+                f"{self.path} has no room for {what}, at about {format_bytes(round(nbytes))}, with "
                 f"{format_bytes(free)} free. Free some space, or put the study on another disk"
             )
 

@@ -117,7 +117,7 @@ def test_an_import_that_cannot_fit_is_refused_at_once(data, tmp_path, read, monk
     cdf, study = next(data.glob("*.CDF")), tmp_path / "study"
     many = [shutil.copy(data / "cold.tsv", tmp_path / f"E{n}.tsv") for n in range(20)]
     paths, free = (many, 50_000) if files == "cold.tsv" else ([data / files, cdf], 1000)
-    with monkeypatch.context() as patch, pytest.raises(coexa.CoexaError, match="needs about"):
+    with monkeypatch.context() as patch, pytest.raises(coexa.CoexaError, match="no room for"):
         patch.setattr(disk, "free_bytes", lambda path: free)
         coexa.import_study(paths, study, workers=1)
     assert len(read) == (files == "cold.tsv") and not study.exists()

@@ -1,0 +1,48 @@
+"""Fill numba's cache, by running every analysis on the example. It fails if a kernel is missed."""
+
+import importlib
+import logging
+import pkgutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+from numba.core.dispatcher import Dispatcher
+
+import coexa
+from coexa.engine.example import write_example
+from coexa.engine.network.request import Score
+from coexa.kernels import cpu
+
+
+def analyse(folder: Path) -> None:
+    example = write_example(folder)
+    study = coexa.import_study(example.tables, folder / "study", samples=example.samples)
+    for score in get_args(Score):
+        coexa.network(study, score=score, name=score, device="cpu")
+    coexa.network(study, only=[e.name for e in study.experiments[1:]], device="cpu")
+    coexa.modules(study, fluff=0.2)
+    coexa.robustness(study, repeats=1)
+    coexa.validate(study, permutations=10)
+    coexa.metagenes(study, ranks=[6], restarts=2, device="cpu")
+    coexa.enrich(study, example.annotation, permutations=20)
+    coexa.evaluate(study, example.annotation)
+
+
+def uncompiled() -> Iterator[str]:
+    for found in pkgutil.iter_modules(cpu.__path__, f"{cpu.__name__}."):
+        for kernel in vars(importlib.import_module(found.name)).values():
+            if isinstance(kernel, Dispatcher) and (cache := kernel.stats.cache_path):
+                name = f"{kernel.__module__.rpartition('.')[2]}.{kernel.__name__}"
+                if not any(Path(cache).glob(f"{name}-*.nbi")):
+                    yield name
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as scratch:
+        analyse(Path(scratch))
+    if missed := sorted(set(uncompiled())):
+        sys.exit(f"No analysis in {__file__} uses the kernels {', '.join(missed)}: add one")
