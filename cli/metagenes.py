@@ -185,7 +185,7 @@ def project(
         gene_column=gene_column,
         collapse=collapse,
         cdf=cdf,
-        values=values,
+        values=found.facts["new_values"] if values == "auto" else values,
         samples_in_rows=samples_in_rows,
     )
     terminal.show_table(

@@ -209,6 +209,7 @@ def _analysed(
         "error": error,
         "has_structure": structured,
         "shift": prepared.shift,
+        "new_values": "log" if prepared.unlogged else "auto",
         "options": asdict(replace(options, ranks=ranks, restarts=restarts)),
         "notes": notes.said,
         "tables": {name: as_facts(table) for name, table in (tables | described.tables).items()},

@@ -16,6 +16,7 @@ from coexa.engine.metagenes.request import FEWEST, Negatives, Notes, Recipe
 from coexa.engine.metagenes.tasks import tasks_at_once
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.study import Study
+from coexa.engine.store.treatment import recognise
 
 _MOST_ABSENT = 0.8
 _LEAST_MEASURED = 0.8
@@ -35,7 +36,8 @@ class Prepared:
     """`matrix` is `expression` with its negatives treated: both are genes x samples, in float32.
 
     `genes` are positions in `Study.genes`, in order of name. `means` are their means as stored.
-    `samples` has a unique label, `sample`, and the `experiment`.
+    `samples` has a unique label, `sample`, and the `experiment`. `unlogged` says that values
+    which an import would log were taken as they are.
     """
 
     matrix: NDArray[np.float32]
@@ -43,6 +45,7 @@ class Prepared:
     genes: NDArray[np.intp]
     means: Matrix
     shift: float
+    unlogged: bool
     samples: pd.DataFrame
     batch_check: pd.DataFrame
 
@@ -76,7 +79,7 @@ def prepare(
     copies = _COMBAT_COPIES if recipe.correction == "combat" else _COPIES
     tasks_at_once(compute, 0, copies * 8 * len(genes) * len(batches))
     values = np.hstack([values_of(experiment, genes) for experiment in experiments])
-    missing = np.isnan(values)
+    missing, unlogged = np.isnan(values), recognise(values) in ("counts", "linear")
     if empty := [e.name for at, e in enumerate(experiments) if missing[:, batches == at].all()]:
         notes.warning(f"{some_of(empty)} has none of the chosen genes: leave it out with --only")
 
@@ -102,7 +105,9 @@ def prepare(
         raise CoexaError("no prepared value is above 0, so there is nothing to factorise")
     _describe(recipe, expression, check if len(experiments) > 1 else None, notes)
     means = tally.sums[genes] / tally.measured[genes]
-    return Prepared(matrix, expression, genes, means, shift, sample_labels(experiments), check)
+    return Prepared(
+        matrix, expression, genes, means, shift, unlogged, sample_labels(experiments), check
+    )
 
 
 def values_of(experiment: Experiment, genes: NDArray[np.intp]) -> Matrix:

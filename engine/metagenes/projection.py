@@ -67,7 +67,9 @@ def project(
     if (reference or controls) and not recipe.centres:
         raise CoexaError("these metagenes were found in uncentred values, so take no reference")
     reference = reference or ("study" if recipe.correction == "none" else "own")
-    new = data if isinstance(data, Study) else import_study(data)
+    new = data if isinstance(data, Study) else import_study(data, values=found.facts["new_values"])
+    if found.facts["new_values"] == "log" and any(e.divisors for e in new.experiments):
+        raise CoexaError("the study's values were not logged, so the new ones need --values log")
     known = {sample for experiment in new.experiments for sample in experiment.samples}
     if unknown := [sample for sample in controls or () if sample not in known]:
         raise CoexaError(

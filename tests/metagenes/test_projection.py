@@ -97,3 +97,14 @@ def test_bad_references_get_a_message(found, new, options, message):
 def test_other_ids_get_a_message(found, new):
     with pytest.raises(coexa.CoexaError, match=r"0 of the 160 factorised genes.*pG000000"):
         coexa.project(found, new.rename(index="p{}".format))
+
+
+def test_new_values_stay_unlogged_if_the_studys_did(cli, tmp_path):
+    study, file = tmp_path / "study", tmp_path / "new.tsv"
+    found = on_cpu(study_of([2**x for x in planted([12])], study), rank=3, prepare="none")
+    found.study.expression("E000").to_csv(file, sep="\t")
+    printed = read(io.StringIO(cli("project", study, file).stdout))
+    for table in (printed, coexa.project(study, file)):
+        assert_allclose(table[NAMES], found.activity, atol=1e-4 * found.activity.max().max())
+    refused = cli("project", study, file, "--values", "linear", exit_code=1)
+    assert "need --values log" in refused.stderr
