@@ -79,7 +79,8 @@ def prepare(
     copies = _COMBAT_COPIES if recipe.correction == "combat" else _COPIES
     tasks_at_once(compute, 0, copies * 8 * len(genes) * len(batches))
     values = np.hstack([values_of(experiment, genes) for experiment in experiments])
-    missing, unlogged = np.isnan(values), recognise(values) in ("counts", "linear")
+    as_read = not any(experiment.divisors for experiment in experiments)
+    missing, unlogged = np.isnan(values), as_read and recognise(values) in ("counts", "linear")
     if empty := [e.name for at, e in enumerate(experiments) if missing[:, batches == at].all()]:
         notes.warning(f"{some_of(empty)} has none of the chosen genes: leave it out with --only")
 

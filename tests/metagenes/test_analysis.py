@@ -215,9 +215,7 @@ def test_a_cluster_finds_the_same_metagenes(found, tmp_path):
 
     study = study_of(planted(), tmp_path)
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster,
-    ):
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **local) as cluster:
         spread = on_cpu(study, restarts=8, scheduler=cluster.scheduler_address)
     assert_allclose(spread.weights, found.weights, atol=1e-5)
     assert_allclose(spread.ranks, found.ranks, atol=1e-4)
