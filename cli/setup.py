@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import coexa
-from coexa.cli import network, options
+from coexa.cli import options, report
 
 commands = typer.Typer()
 
@@ -19,10 +19,11 @@ def demo(
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Analyse a simulated example, and compare with what was planted in it."""
+    """Run everything on a simulated example, and compare with what was planted in it."""
     result = coexa.demo(out, seed=seed, device=device)
-    network.show_network(result.network, out)
+    print("\nWhat was planted, and what was found (a match of 1 has the very same genes):")
     print(result.recovery.to_string(index=False))
+    report.show_run(result.run)
 
 
 @commands.command()

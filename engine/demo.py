@@ -1,40 +1,68 @@
-"""A whole analysis of the planted example, held against what was planted."""
+"""A whole run on the planted example, held against what was planted."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from coexa.engine.compute import DeviceChoice
-from coexa.engine.errors import CoexaError
+from coexa.engine.errors import CoexaError, require_whole
 from coexa.engine.example import write_example
-from coexa.engine.importing.importer import import_study
-from coexa.engine.network.analysis import network
-from coexa.engine.network.result import Network
+from coexa.engine.results import Results
+from coexa.engine.run.pipeline import Run, run
 from coexa.engine.store.study import PathLike
 
 
 @dataclass(frozen=True)
 class Demo:
-    """`recovery` has a row for each planted program."""
+    """`recovery` has a row for each planted program, with its closest module and metagene.
 
-    network: Network
+    A `match` is the Jaccard index of their genes: 1 if they are the same.
+    """
+
+    run: Run
     recovery: pd.DataFrame
 
 
 def demo(out: PathLike = "coexa-demo", *, seed: int = 0, device: DeviceChoice = "auto") -> Demo:
-    """Write a seeded example to `out`/example, and analyse it in the study `out`."""
-    folder = Path(out)
+    """Write a seeded example to `out`/example, and `run` on it in the study `out`."""
+    folder, seed = Path(out), require_whole("seed", seed, 0)
     marker = folder / "example" / ".demo"
-    if folder.exists() and any(folder.iterdir()) and not marker.exists():
+    if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
         raise CoexaError(f"{folder} holds something other than a demo: choose another --out")
     marker.parent.mkdir(parents=True, exist_ok=True)
     marker.touch()
     example = write_example(marker.parent, seed)
-    study = import_study(example.tables, folder, samples=example.samples, force=True)
-    built = network(study, device=device)
-    edges, rows = built.edges, []
+    done = run(
+        example.tables,
+        folder,
+        samples=example.samples,
+        annotation=example.annotation,
+        ranks="2:10",
+        restarts=10,
+        force=True,
+        seed=seed,
+        device=device,
+    )
+    results = Results.load(done.study)
+    if results.modules is None or results.metagenes is None:
+        raise CoexaError(f"the demo could not finish: {'; '.join(done.skipped.values())}")
+    widest = f"cutoff == {results.modules.settings.cutoffs[0]}"
+    modules = results.modules.members.query(widest).groupby("module")["gene"].agg(set)
+    metagenes = results.metagenes.members.groupby("metagene")["gene"].agg(set)
+    terms = results.module_summary.query(widest).set_index("module")["term"]
+    rows = []
     for name, genes in example.programs.items():
-        inside = (edges["gene_a"].isin(genes) & edges["gene_b"].isin(genes)).sum()
-        rows.append((name, len(genes), round(2 * inside / (len(genes) * (len(genes) - 1)), 3)))
-    return Demo(built, pd.DataFrame(rows, columns=["program", "genes", "pairs_linked"]))
+        module, match = _closest(genes, modules.to_dict())
+        rows.append(
+            (name, len(genes), module, match, terms[module], *_closest(genes, metagenes.to_dict()))
+        )
+    columns = "program genes module module_match module_term metagene metagene_match"
+    return Demo(done, pd.DataFrame(rows, columns=columns.split()))
+
+
+def _closest(genes: set[str], sets: dict[Any, set[str]]) -> tuple[Any, float]:
+    matches = {name: len(genes & own) / len(genes | own) for name, own in sets.items()}
+    best = max(matches, key=matches.__getitem__)
+    return best, round(matches[best], 2)

@@ -18,14 +18,14 @@ _PROGRAMS = {
     "cell wall": 25,
 }
 _EXPERIMENTS = {
-    "cold": ("leaf", "counts"),
-    "daylight": ("leaf", "log"),
-    "drought": ("root", "counts"),
-    "heat": ("leaf", "counts"),
-    "hormones": ("root", "linear"),
-    "mutants": ("leaf", "counts"),
-    "pathogen": ("leaf", "log"),
-    "salt": ("root", "counts"),
+    "cold": ("leaf", "counts", "ribosome"),
+    "daylight": ("leaf", "log", "photosynthesis"),
+    "drought": ("root", "counts", "cell wall"),
+    "heat": ("leaf", "counts", "heat response"),
+    "hormones": ("root", "linear", "cell cycle"),
+    "mutants": ("leaf", "counts", None),
+    "pathogen": ("leaf", "log", "defence"),
+    "salt": ("root", "counts", None),
 }
 _DECOY_TERMS = 40
 
@@ -51,9 +51,12 @@ def write_example(folder: Path, seed: int = 0) -> Example:
         levels[rows] = rng.normal(9, 0.7, len(rows))
 
     tables, sheet = [], []
-    for name, (tissue, kind) in _EXPERIMENTS.items():
+    for name, (tissue, kind, provoked) in _EXPERIMENTS.items():
         samples = [f"{name}_{number}" for number in range(1, rng.integers(16, 25))]
-        logs = levels[:, None] + loadings @ rng.normal(size=(len(members), len(samples)))
+        # A program is mostly quiet, and is strongest in the experiment that provokes it.
+        strengths = np.array([[3.5 if program == provoked else 2.5] for program in _PROGRAMS])
+        activity = strengths * rng.random((len(members), len(samples))) ** 3
+        logs = levels[:, None] + loadings @ activity
         logs += rng.normal(0, 0.3, logs.shape) + rng.normal(0, 0.3, (_GENES, 1))
         if kind == "counts":
             silent = (rng.random((_GENES, 1)) < 0.05) & ~loadings.any(axis=1, keepdims=True)

@@ -1,6 +1,7 @@
 from .engine.demo import demo as demo
 from .engine.enrichment.analysis import enrich as enrich
 from .engine.errors import CoexaError as CoexaError
+from .engine.export.writing import export as export
 from .engine.importing.importer import import_study as import_study
 from .engine.metagenes.analysis import Metagenes as Metagenes
 from .engine.metagenes.analysis import metagenes as metagenes
@@ -15,4 +16,8 @@ from .engine.prediction.evaluation import Evaluation as Evaluation
 from .engine.prediction.evaluation import evaluate as evaluate
 from .engine.prediction.gene import GeneAnswer as GeneAnswer
 from .engine.prediction.gene import gene as gene
+from .engine.report.writing import Report as Report
+from .engine.report.writing import report as report
+from .engine.run.pipeline import Run as Run
+from .engine.run.pipeline import run as run
 from .engine.store.study import Study as Study

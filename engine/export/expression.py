@@ -1,0 +1,75 @@
+"""The log expression of all of a study's samples, as one matrix."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from coexa.engine.importing.account import sample_table
+from coexa.engine.modules.expression import log_values
+from coexa.engine.reading.headings import numbered
+from coexa.engine.store.study import Study
+from coexa.engine.store.tsv import write_tsv
+
+
+def samples_of(study: Study) -> pd.DataFrame:
+    """With the `sample` first. If two experiments use one name, all get their experiment's too."""
+    table = sample_table(study)
+    names = table.pop("sample")
+    if names.duplicated().any():
+        names = table["experiment"] + ":" + names
+    table.insert(0, "sample", numbered(names.tolist()))
+    return table
+
+
+def write_matrix(study: Study, path: Path) -> None:
+    """Genes x samples, to six decimals."""
+    rows = np.arange(len(study.genes))
+    values = np.hstack([log_values(experiment, rows).round(6) for experiment in study.experiments])
+    table = pd.DataFrame(values, columns=samples_of(study)["sample"], copy=False)
+    table.insert(0, "gene", study.genes, allow_duplicates=True)
+    write_table(table, path)
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    with path.open("wb") as file:
+        write_tsv(table, file)
+
+
+def write_h5ad(study: Study, path: Path) -> None:
+    """Samples x genes, in AnnData's format on disk, one experiment at a time."""
+    import h5py
+
+    samples, rows = samples_of(study).set_index("sample").fillna(""), np.arange(len(study.genes))
+    with h5py.File(path, "w") as file:
+        _mark(file, "anndata", "0.1.0")
+        matrix = _mark(file.create_dataset("X", (len(samples), len(rows)), "f4"), "array")
+        start = 0
+        for experiment in study.experiments:
+            matrix[start : start + len(experiment.samples)] = log_values(experiment, rows).T
+            start += len(experiment.samples)
+        _write_frame(file.create_group("obs"), samples)
+        _write_frame(file.create_group("var"), pd.DataFrame(index=study.genes))
+
+
+def _write_frame(group: Any, frame: pd.DataFrame) -> None:
+    import h5py
+
+    def as_texts(texts: Any) -> NDArray[Any]:
+        return np.array([text.replace("\0", " ") for text in texts], h5py.string_dtype())
+
+    # In HDF5, a column's name is a path.
+    paths = ["_" if name in ("", ".") else name.replace("/", "_") for name in as_texts(frame)]
+    names = numbered(["_index", *paths])
+    _mark(group, "dataframe").attrs.update(
+        {"_index": names[0], "column-order": as_texts(names[1:])}
+    )
+    for name, texts in zip(names, [frame.index, *(frame[c] for c in frame)], strict=True):
+        _mark(group.create_dataset(name, data=as_texts(texts)), "string-array")
+
+
+def _mark(element: Any, encoding: str, version: str = "0.2.0") -> Any:
+    element.attrs.update({"encoding-type": encoding, "encoding-version": version})
+    return element

@@ -1,0 +1,1 @@
+"""The figures of both papers, drawn from a study's results."""

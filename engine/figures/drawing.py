@@ -1,0 +1,76 @@
+"""Drawing every figure that a study's results allow."""
+
+import io
+import re
+import warnings
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import matplotlib.style
+
+from coexa.engine import progress
+from coexa.engine.figures import enrichment, evaluation, metagenes, modules, network
+from coexa.engine.figures.layout import Subgraphs
+from coexa.engine.figures.style import SETTINGS, Plate
+from coexa.engine.results import Results
+
+_PNG_DPI = 300
+_RASTER_DPI = 200  # of the layers of an SVG that have too many parts to be vectors
+
+
+class Drawing(NamedTuple):
+    """A `Plate` with its figure as files. `inches` are its width and height."""
+
+    name: str
+    section: str
+    title: str
+    caption: str
+    inches: tuple[float, float]
+    svg: bytes
+    png: bytes
+
+
+def draw_all(
+    results: Results, graphs: Subgraphs, chosen: Sequence[tuple[float, int]]
+) -> list[Drawing]:
+    """Whatever style the user has set for matplotlib is neither used nor changed."""
+    areas = (
+        network.plates(results),
+        evaluation.plates(results),
+        modules.plates(results, graphs, chosen),
+        metagenes.plates(results),
+        enrichment.plates(results),
+    )
+    with matplotlib.style.context(["default", SETTINGS]), warnings.catch_warnings():
+        # The SVG keeps a letter that the font lacks, and the PNG shows a box.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        plates = list(chain(*areas))
+        with progress.step("Drawing figures", len(plates)) as advance:
+            drawings = []
+            while plates:
+                drawings.append(_draw(plates.pop(0)))
+                advance(1)
+    return drawings
+
+
+def _draw(plate: Plate) -> Drawing:
+    figure, png, svg = plate.figure, io.BytesIO(), io.BytesIO()
+    # Once for both files: saving would lay it out again, and draw it twice to do so.
+    engine = figure.get_layout_engine()
+    assert engine is not None
+    engine.execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(png, format="png", dpi=_PNG_DPI, pil_kwargs={"compress_level": 2})
+    figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
+    inches = (figure.get_figwidth(), figure.get_figheight())
+    return Drawing(*plate[:4], inches, _shrunk(svg.getvalue()), png.getvalue())
+
+
+def _shrunk(svg: bytes) -> bytes:
+    """Paths to a hundredth of a point, not a millionth. Text holds no "<", so it is not touched."""
+
+    def rounded(path: re.Match[bytes]) -> bytes:
+        return re.sub(rb"(?<=\.\d\d)\d+| ?\n|(?<=[ML]) ", b"", path[0])
+
+    return re.sub(rb'<path d="[^"]{2000,}"', rounded, svg)

@@ -1,0 +1,122 @@
+"""Where to draw the nodes of a graph. Positions are complex numbers, about the unit circle."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from coexa.engine.modules.analysis import Modules
+
+Points = NDArray[np.complex128]
+Ends = NDArray[np.integer[Any]]
+
+MOST_GENES, MOST_EDGES = 150, 1500  # drawn of one module
+
+_GRID, _REACH = 96, 1.3
+_GRAVITY, _MOMENTUM, _SPAN = 0.1, 0.85, 0.15
+
+
+class Subgraph(NamedTuple):
+    """A module's most connected genes, as positions in the study, and their strongest edges."""
+
+    genes: NDArray[np.intp]
+    points: Points
+    edges: NDArray[np.int32]  # (edges, 2): positions in `genes`
+
+
+Subgraphs = dict[tuple[float, int], Subgraph]
+
+
+def subgraphs(modules: Modules) -> Subgraphs:
+    """By cutoff and module."""
+    first, second, _ = modules.require_network("graphs").edge_arrays()
+    # Edges come strongest first, so an edge's number is its rank.
+    ranks = _adjacency(len(modules.study.genes), first, second, np.arange(1, len(first) + 1))
+    found = {}
+    for key, members in by_module(modules.members):
+        genes = modules.study.genes.get_indexer(pd.Index(members["gene"]))[:MOST_GENES]
+        inside = ranks[genes][:, genes].toarray()
+        found[key] = Subgraph(genes, by_distance(inside > 0), _strongest(inside))
+    return found
+
+
+def by_module(table: pd.DataFrame) -> Iterator[tuple[tuple[float, int], pd.DataFrame]]:
+    for _, rows in table.groupby(["cutoff", "module"], sort=False):
+        yield (float(rows["cutoff"].iloc[0]), int(rows["module"].iloc[0])), rows
+
+
+def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
+    """For a small graph: nodes lie as far apart as their shortest path (stress majorisation)."""
+    from scipy.sparse.csgraph import shortest_path
+
+    count = len(linked)
+    paths = shortest_path(csr_array(linked), unweighted=True)
+    paths[np.isinf(paths)] = paths[np.isfinite(paths)].max() + 1
+    centring = np.eye(count) - 1 / count
+    lengths, vectors = np.linalg.eigh(-centring @ paths**2 @ centring / 2)
+    points = vectors[:, -2:] * np.sqrt(np.abs(lengths[-2:])) @ np.array([1j, 1])
+    # Nodes with the same neighbours start on one spot.
+    points += 0.1 * np.exp(2.4j * np.arange(count))
+    weights = np.divide(1, paths**2, out=np.zeros_like(paths), where=paths > 0)
+    weights /= weights.sum(axis=1, keepdims=True)
+    pushes = weights * paths
+    for _ in range(steps):
+        apart = points[:, None] - points
+        points = weights @ points + (pushes / (np.abs(apart) + 1e-9) * apart).sum(axis=1)
+    points -= (
+        complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
+    )
+    return np.asarray(points / np.abs(points).max())
+
+
+def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 250) -> Points:
+    """For a large graph: edges pull, and nodes repel through a grid's FFT."""
+    from scipy.fft import fft2, ifft2
+
+    links = _adjacency(nodes, first, second, np.ones(len(first)))
+    mass = np.sqrt(links.sum(axis=1))
+    stiffness = mass.sum() / links.nnz
+    spacing = 2 * _REACH / _GRID
+    offsets = np.fft.fftfreq(2 * _GRID, 1 / (2 * _GRID)) * spacing
+    apart = offsets[:, None] + 1j * offsets
+    # At this strength, repulsion and gravity balance on the unit circle.
+    law = fft2(_GRAVITY / mass.sum() * apart / (np.abs(apart) ** 2 + spacing**2 / 4))
+    rng = np.random.default_rng(0)
+    points = np.sqrt(rng.random(nodes)) * np.exp(2j * np.pi * rng.random(nodes))
+    speed = np.zeros(nodes, complex)
+    corners = np.array([[0], [1], [2 * _GRID], [2 * _GRID + 1]])
+    starts = np.repeat(np.arange(nodes), np.diff(links.indptr))
+    for step in range(steps):
+        if step % 10 == 0:
+            # Once untangled, an edge's pull hardly grows with its length: clusters draw apart.
+            lengths = np.abs(points[starts] - points[links.indices]) * (step > steps / 5)
+            links.data = stiffness * _SPAN / (lengths + _SPAN / 4)
+            held = links.sum(axis=1)
+        places = np.clip((np.stack([points.real, points.imag]) + _REACH) / spacing, 0, _GRID - 2)
+        (x, y), (row, column) = places % 1, places.astype(np.intp)
+        cells = row * 2 * _GRID + column + corners
+        shares = np.stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y])
+        density = np.bincount(cells.ravel(), (shares * mass).ravel(), law.size)
+        field = ifft2(fft2(density.reshape(law.shape)) * law).ravel()
+        pull = links @ points.real + 1j * (links @ points.imag) - held * points
+        force = pull + mass * ((field[cells] * shares).sum(axis=0) - _GRAVITY * points)
+        speed = _MOMENTUM * speed + 0.6 * force / np.maximum(held, mass)
+        points += speed
+    return np.asarray(points)
+
+
+def _adjacency(nodes: int, first: Ends, second: Ends, values: NDArray[Any]) -> "csr_array[Any]":
+    ends = (np.concatenate([first, second]), np.concatenate([second, first]))
+    return csr_array((np.tile(values, 2), ends), shape=(nodes, nodes))
+
+
+def _strongest(ranks: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Each gene keeps its own best edge, so that none seems unconnected."""
+    best = np.where(ranks > 0, ranks, ranks.max() + 1).min(axis=1)
+    edges = np.argwhere(np.triu(ranks)).astype(np.int32)
+    own = ranks[edges[:, 0], edges[:, 1]]
+    order = np.lexsort((own, (own[:, None] != best[edges]).all(axis=1)))
+    return edges[order[:MOST_EDGES]]

@@ -1,0 +1,135 @@
+"""What all figures share: their size, their colours, and how users' names are written."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.patches import PathPatch
+from matplotlib.path import Path
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+WIDTH = 7.2  # inches: two columns of a journal
+
+# Okabe and Ito's colours and Paul Tol's muted ones: colour-blind readers can tell each set apart.
+BLUE, ORANGE, VERMILION, GREEN, SKY = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#56b4e9"
+SERIES = (BLUE, VERMILION, GREEN, ORANGE, "#cc79a7", SKY, "#000000")
+CATEGORIES = (
+    *("#332288", "#cc6677", "#117733", "#ddcc77", "#88ccee"),
+    *("#882255", "#44aa99", "#999933", "#aa4499"),
+)
+INK, GREY, PALE = "#222222", "#888888", "#dddddd"
+DIVERGING, SEQUENTIAL = "RdBu_r", "Blues"
+
+_LAYERS = 6
+
+SETTINGS: dict[str, Any] = {
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "axes.titleweight": "bold",
+    "axes.titley": 1.0,  # or every drawing measures the ticks to place it
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "legend.frameon": False,
+    "legend.fontsize": 7,
+    "image.interpolation": "none",
+    "text.parse_math": False,  # a $ in a name is a $
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "coexa",
+}
+
+
+class Plate(NamedTuple):
+    """A figure. `name` is its file's, and never holds users' text; `section` is the page's."""
+
+    name: str
+    section: str
+    title: str
+    caption: str
+    figure: Figure
+
+
+def new_figure(height: float, width: float = WIDTH) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def short(text: object, most: int = 44) -> str:
+    """On one line, and with no character that XML forbids."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    return shown if len(shown) <= most else f"{shown[: most - 1]}…"
+
+
+def compact(number: float) -> str:
+    for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(number) >= size:
+            return f"{number / size:g}{unit}"
+    return f"{number:g}"
+
+
+def count_axis(axis: Axis, *, is_log: bool = False) -> None:
+    """Whole numbers, as 20k or 1M. Matplotlib's own labels for a log axis are formulas."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: compact(value)))
+    axis.set_minor_locator(NullLocator())
+    if not is_log:
+        axis.set_major_locator(MaxNLocator(6, integer=True, steps=(1, 2, 5, 10)))
+
+
+def name_ticks(
+    axis: Axis, names: Sequence[object], at: Iterable[float] | None = None, most: int = 70
+) -> None:
+    """A label at each of 0, 1, ... or of `at`; none if there are too many to read."""
+    places = list(range(len(names)) if at is None else at)
+    if len(names) > most:
+        places, names = [], []
+    axis.set_ticks(places, [short(name) for name in names])
+    axis.set_tick_params(length=0, labelsize=7 if len(names) < 0.6 * most else 5.5)
+
+
+def slant(axes: Axes) -> None:
+    for label in axes.get_xticklabels():
+        label.set(rotation=45, ha="right", rotation_mode="anchor")
+
+
+def bare(axes: Axes) -> None:
+    """For a graph, whose coordinates mean nothing."""
+    axes.set_axis_off()
+    axes.set_xticks([])
+    axes.set_yticks([])
+    axes.set_aspect("equal")
+
+
+def xy(points: Any) -> Any:
+    """Complex positions, with x and y along a further axis."""
+    return np.stack([points.real, points.imag], axis=-1)
+
+
+def draw_lines(axes: Axes, ends: Any, colour: str, width: float, alpha: float = 1) -> None:
+    """Many lines, from (lines, 2) complex points, as a few paths: quick, and small as an SVG.
+
+    Only lines of different paths darken where they cross.
+    """
+    for layer in range(min(len(ends), _LAYERS if alpha < 1 else 1)):
+        own = ends[layer :: _LAYERS if alpha < 1 else 1]
+        path = Path(xy(own.ravel()), np.tile([Path.MOVETO, Path.LINETO], len(own)))
+        path.should_simplify = False
+        look: dict[str, Any] = {"ec": colour, "lw": width, "alpha": alpha, "capstyle": "round"}
+        axes.add_artist(PathPatch(path, fill=False, snap=False, zorder=0, in_layout=False, **look))
+
+
+def draw_dots(axes: Axes, points: Any, colour: str, area: float) -> None:
+    """As lines with round ends and next to no length."""
+    draw_lines(axes, points[:, None] + np.array([0, 2e-4]), colour, np.sqrt(area))

@@ -1,0 +1,1 @@
+"""One page that holds a study's results and works offline."""

@@ -1,0 +1,1 @@
+"""Every stage in turn, from files to a report."""

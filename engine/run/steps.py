@@ -1,0 +1,129 @@
+"""The analyses of a run. One that the data cannot support is skipped, with the reason."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from coexa.engine.compute import DeviceChoice
+from coexa.engine.errors import CoexaError
+from coexa.engine.export.files import content_key
+from coexa.engine.metagenes.analysis import Metagenes, metagenes
+from coexa.engine.modules.analysis import modules
+from coexa.engine.modules.robustness import robustness
+from coexa.engine.network.analysis import network
+from coexa.engine.network.result import Network
+from coexa.engine.prediction.evaluation import evaluate
+from coexa.engine.results import Results
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.records import DamagedError
+from coexa.engine.store.study import PathLike, Study
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What is known of the genes. `key` changes with the files' names and contents."""
+
+    annotation: PathLike | None
+    ontology: PathLike | None
+    key: str
+
+    @staticmethod
+    def of(annotation: PathLike | None, ontology: PathLike | None) -> "Knowledge":
+        if annotation is None and ontology is not None:
+            raise CoexaError("an ontology is of use only with an annotation: give --annotation too")
+        files = [Path(file) for file in (annotation, ontology) if file is not None]
+        if missing := [file for file in files if not file.is_file()]:
+            raise CoexaError(f"{missing[0]} is not a file: check its name")
+        return Knowledge(annotation, ontology, key_of([(f.name, content_key(f)) for f in files]))
+
+    def check(self, study: Study) -> None:
+        """Refuse the wrong file now, and not after minutes of other work."""
+        from coexa.engine.annotation.membership import load_annotation
+
+        if self.annotation is not None:
+            load_annotation(self.annotation, study.genes, ontology=self.ontology)
+
+
+@dataclass(frozen=True)
+class Steps:
+    study: Study
+    seed: int
+    device: DeviceChoice
+    memory: int | str | None
+    workers: int | None
+    scheduler: str | None
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def _on_cpu(self) -> dict[str, Any]:
+        return {"memory": self.memory, "workers": self.workers}
+
+    @property
+    def _on_device(self) -> dict[str, Any]:
+        return {**self._on_cpu, "device": self.device, "scheduler": self.scheduler}
+
+    def networks(self, min_samples: int, min_score: float | None) -> Network | None:
+        """Returns the entropy network."""
+        build = partial(network, self.study, min_samples=min_samples, **self._on_device)
+        main = self._attempt("network", lambda: build(min_score=min_score))
+        if main:
+            self._attempt(
+                "mutual-rank network", lambda: build(score="mutual-rank", name="mutual-rank")
+            )
+        return main
+
+    def modules(self, main: Network | None) -> None:
+        if main is None or not main.facts["edges"]:
+            return self._skip("modules", "there is no network with an edge to search")
+        found = self._attempt("modules", lambda: modules(main, workers=self.workers))
+        if found and len(found.summary):
+            self._attempt("robustness", lambda: robustness(found, seed=self.seed, **self._on_cpu))
+
+    def metagenes(
+        self, ranks: list[int] | None, rank: int | str, restarts: int | None
+    ) -> Metagenes | None:
+        fit = partial(metagenes, self.study, seed=self.seed, **self._on_device)
+        return self._attempt("metagenes", lambda: fit(ranks=ranks, rank=rank, restarts=restarts))
+
+    def explain(self, results: Results, knowledge: Knowledge) -> bool:
+        """Enrichment and evaluation. Returns whether nothing had to be skipped."""
+        from coexa.engine.enrichment.analysis import enrich
+
+        annotation, before = knowledge.annotation, len(self.skipped)
+        options: dict[str, Any] = {"ontology": knowledge.ontology, "seed": self.seed}
+        subject = results.metagenes or results.modules
+        name = results.modules.name if results.modules else None
+        if subject and (annotation is not None or (results.modules and results.metagenes)):
+            self._attempt(
+                "overlaps" if annotation is None else "enrichment",
+                lambda: enrich(subject, annotation, network=name, **options, **self._on_cpu),
+            )
+        elif annotation is not None:
+            self._skip("enrichment", "there are no modules or metagenes to explain")
+        if annotation is not None and results.network:
+            options |= {"networks": [n.name for n in results.networks], "workers": self.workers}
+            self._attempt("evaluation", lambda: evaluate(self.study, annotation, **options))
+        elif annotation is not None:
+            self._skip("evaluation", "there is no network to judge")
+        return len(self.skipped) == before
+
+    def _attempt(self, step: str, work: Callable[[], Result]) -> Result | None:
+        log.info(step.capitalize())
+        try:
+            return work()
+        except DamagedError:
+            raise
+        except CoexaError as error:
+            self._skip(step, str(error))
+            return None
+
+    def _skip(self, step: str, reason: str) -> None:
+        log.warning(f"Skipped the {step}: {reason}")
+        self.skipped[step] = reason

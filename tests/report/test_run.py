@@ -1,0 +1,151 @@
+"""`coexa run` and `coexa demo`."""
+
+import shutil
+
+import pytest
+
+import coexa
+from bench import report as bench
+from coexa.engine.figures import drawing
+from coexa.engine.report.payload import payload
+from coexa.engine.results import Results
+from tests.report.cases import planted, write_planted
+
+QUICK = {"rank": 3, "restarts": 2}
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are made but not rendered, which is most of a small run's time."""
+    monkeypatch.setattr(drawing, "_draw", lambda p: drawing.Drawing(*p[:4], (1, 1), b"", b""))
+
+
+def dates(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name[0] != ".")
+    return {str(path.relative_to(folder)): path.stat().st_mtime_ns for path in files}
+
+
+def test_the_demo_recovers_what_was_planted(tmp_path, undrawn, caplog):
+    found = coexa.demo(tmp_path / "demo", device="cpu")
+    recovery = found.recovery
+    assert len(recovery) == 6
+    assert recovery[["module_match", "metagene_match"]].min(axis=None) >= 0.9
+    assert recovery["module_term"].tolist() == recovery["program"].tolist()
+    assert not found.run.skipped
+    assert not [record.message for record in caplog.records if record.levelname == "WARNING"]
+
+
+def test_a_second_run_redoes_only_what_changed(hostile, tmp_path, undrawn, monkeypatch):
+    study = shutil.copytree(hostile.run.study.path, tmp_path / "study")
+    before = dates(study)
+    with monkeypatch.context() as patch:
+        patch.setattr("coexa.engine.annotation.membership.read_assignments", None)
+        again = coexa.run(hostile.table, study, **hostile.options)
+    assert again.report.findings == hostile.run.report.findings
+    assert {f for f, date in dates(study).items() if before.get(f) != date} <= {
+        "store.zarr/zarr.json"
+    }
+
+    (study / "networks/main/enrichment.tsv").unlink()
+    (study / "figures/mine.svg").touch()
+    fewer = tmp_path / "terms.tsv"
+    fewer.write_text(hostile.options["annotation"].read_text().replace("=SUM(A1)\n", "renamed\n"))
+    coexa.run(hostile.table, study, **hostile.options | {"annotation": fewer})
+    after = dates(study)
+    for kept in (
+        "networks/main/edges.tsv",
+        "networks/main/modules.tsv",
+        "metagenes/main/weights.tsv",
+    ):
+        assert after[kept] == before[kept]
+    assert "renamed" in (study / "networks/main/enrichment.tsv").read_text()
+    assert after["report.html"] != before["report.html"]
+
+    coexa.report(study, modules=[(0.1, 2)])
+    assert [path.name for path in sorted(study.glob("figures/m[io][dn]*[e0-9].svg"))] == [
+        "mine.svg", "module-0.1-2.svg"
+    ]  # fmt: skip
+
+
+def test_an_edited_file_replaces_its_experiment_but_another_file_does_not(tmp_path, undrawn):
+    file, study = write_planted(tmp_path, "a", samples=6), tmp_path / "study"
+    coexa.run(file, study, **QUICK)
+    write_planted(tmp_path, "a", samples=7)
+    assert len(coexa.run(file, study, **QUICK).study.experiments[0].samples) == 7
+    (tmp_path / "other").mkdir()
+    with pytest.raises(coexa.CoexaError, match="--force"):
+        coexa.run(write_planted(tmp_path / "other", "a", samples=8), study, **QUICK)
+    coexa.import_study(write_planted(tmp_path, "b", samples=6), study)
+    with pytest.raises(coexa.CoexaError, match="--force"):
+        coexa.run([file, write_planted(tmp_path, "b", samples=9)], study, **QUICK)
+
+
+def test_steps_that_the_data_cannot_support_are_skipped_with_the_reason(cli, tmp_path, undrawn):
+    file, study = write_planted(tmp_path, "tiny", samples=2), tmp_path / "study"
+    said = " ".join(cli("run", file, "--out", study).stdout.split())
+    page = (study / "report.html").read_text()
+    for text in (said, page):
+        assert "Skipped the network: no experiment" in text
+        assert "has the 12 samples" in text
+        assert "Skipped the modules" in text
+        assert "Skipped the metagenes" in text
+    assert f"Open {study / 'report.html'}" in said
+    assert str(tmp_path) not in page
+
+
+def test_noise_gives_a_report_that_says_so(tmp_path, undrawn):
+    done = coexa.run(write_planted(tmp_path, "noise", programs=0), tmp_path / "s", **QUICK)
+    details = {finding.section: finding.detail for finding in done.report.findings}
+    assert "The network is empty" in details["network"]
+    assert "treat them as noise" in details["metagenes"]
+    assert list(done.skipped) == ["modules"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--ranks", "9:2"), "lower rank comes first"),
+        (("--memory", "lots"), "such as 2GB"),
+        (("--annotation", "missing.gaf"), "missing.gaf is not a file"),
+        (("--ontology", "go.obo"), "give --annotation too"),
+    ],
+)
+def test_a_mistaken_option_stops_the_run_at_once(cli, tmp_path, options, message):
+    file, study = write_planted(tmp_path, "a"), tmp_path / "study"
+    assert message in cli("run", file, "--out", study, *options, exit_code=1).stderr
+    assert not study.exists()
+
+
+def test_the_wrong_annotation_is_refused_before_any_analysis(tmp_path):
+    (tmp_path / "yeast.gmt").write_text("set\tna\tYAL001C\tYAL002W\n")
+    with pytest.raises(coexa.CoexaError, match=r"yeast\.gmt"):
+        coexa.run(write_planted(tmp_path, "a"), tmp_path / "s", annotation=tmp_path / "yeast.gmt")
+    assert not (tmp_path / "s/networks").exists()
+
+
+def test_a_report_never_mixes_a_network_with_other_values(tmp_path, undrawn):
+    study = tmp_path / "study"
+    coexa.network(coexa.import_study({"a": planted()}, study), name="old")
+    coexa.import_study({"a": planted(1)}, study, force=True)
+    with pytest.raises(coexa.CoexaError, match="run `coexa network` again"):
+        coexa.report(study)
+    coexa.network(study)
+    assert "“old”" not in coexa.report(study).path.read_text()
+
+
+def test_a_large_study_keeps_each_genes_best_edges(hostile, monkeypatch):
+    monkeypatch.setattr("coexa.engine.report.payload._MOST_EDGES", 240)
+    monkeypatch.setattr("coexa.engine.report.payload._packed", lambda content: content)
+    results = Results.load(hostile.run.study, "mutual-rank")
+    held = payload(results, {})["networks"][0]
+    first, second, scores = results.network.edge_arrays()
+    assert len(held["first"]) == 120 < len(first)
+    for gene in {*first, *second}:
+        best = held["thousandths"][(held["first"] == gene) | (held["second"] == gene)].max()
+        assert best == round(1000 * scores[(first == gene) | (second == gene)].max())
+
+
+def test_the_benchmark_times_the_page(hostile, browser):
+    assert [timing.case for timing in bench.in_browser(hostile.run.study.path, browser, 2)] == [
+        "page", "search", "search"
+    ]  # fmt: skip
