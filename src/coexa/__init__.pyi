@@ -1,4 +1,5 @@
 from .engine.demo import demo as demo
+from .engine.enrichment.analysis import Enrichment as Enrichment
 from .engine.enrichment.analysis import enrich as enrich
 from .engine.errors import CoexaError as CoexaError
 from .engine.export.writing import export as export
@@ -8,7 +9,9 @@ from .engine.metagenes.analysis import metagenes as metagenes
 from .engine.metagenes.projection import project as project
 from .engine.modules.analysis import Modules as Modules
 from .engine.modules.analysis import modules as modules
+from .engine.modules.robustness import Robustness as Robustness
 from .engine.modules.robustness import robustness as robustness
+from .engine.modules.validation import Validation as Validation
 from .engine.modules.validation import validate as validate
 from .engine.network.analysis import network as network
 from .engine.network.result import Network as Network

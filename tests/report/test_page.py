@@ -44,6 +44,7 @@ def search(page, text, found=None):
 def shown(scope):
     """The table inside `scope`, as text."""
     table = scope.locator("table")
+    table.wait_for()
     cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
     titles, *rows = table.locator("tr").evaluate_all(cells)
     return pd.DataFrame(rows, columns=titles)
@@ -153,7 +154,6 @@ def test_dangerous_names_stay_text_on_every_kind_of_page(page, hostile):
         search(page, gene)
     page.click("#detail .chips a")
     members = page.locator("[data-table^=module-][data-table$=genes]")
-    members.wait_for()
     assert set(DANGEROUS) <= set(shown(members)["Gene"])
     page.click("[data-table$=terms] tbody a")
     heading(page, hostile.terms[0])
