@@ -1,10 +1,10 @@
 """`coexa network` at the paper's size, beside the direct method and the screened baseline.
 
+It uses the GPU if there is one: hide it with CUDA_VISIBLE_DEVICES= to time the CPU.
 On the CPU a baseline takes the first three experiments, and its time is scaled to all of them.
 """
 
 import shutil
-import statistics
 import tempfile
 from pathlib import Path
 from types import ModuleType
@@ -31,16 +31,14 @@ class Workload(NamedTuple):
         return {"min_score": 0.3, "min_experiments": experiments * 20 // 43}
 
 
-def main(out: Path, quick: bool, baseline_devices: tuple[str, ...] = ("cpu", "gpu")) -> None:
-    timings = []
+def main(out: Path, quick: bool) -> None:
+    timings, device = [], "gpu" if gpu_name() else "cpu"
     for missing in (0, 0.15):
         workload = Workload(*((300, 5) if quick else (20852, 43)), missing)
-        for device in ("cpu", "gpu") if gpu_name() else ("cpu",):
-            case = f"{device.upper()}, {missing:.0%} missing"
-            with tempfile.TemporaryDirectory() as folder:
-                timings += _time_coexa(case, workload, device, Path(folder), first_run=not quick)
-                if device in baseline_devices:
-                    timings += _time_baselines(case, workload, device, Path(folder))
+        case = f"{device.upper()}, {missing:.0%} missing"
+        with tempfile.TemporaryDirectory() as folder:
+            timings += _time_coexa(case, workload, device, Path(folder), first_run=not quick)
+            timings += _time_baselines(case, workload, device, Path(folder))
     report(out, "network", timings)
 
 
@@ -68,17 +66,22 @@ def _time_coexa(
     timings = [command("coexa network"), *first]
     if device == "gpu":  # where the baselines, too, are timed warm and from arrays
         seconds, peak = call(time_from_arrays, workload)
-        timings.insert(0, Timing(case, "coexa, arrays to edges", seconds, peak, "median of 7"))
+        methods = ("coexa, DataFrames to edges", "coexa, study in memory to edges")
+        timings[:0] = [Timing(case, *timing, peak) for timing in zip(methods, seconds, strict=True)]
     return timings
 
 
-def time_from_arrays(workload: list[Any]) -> float:
+def time_from_arrays(workload: list[Any]) -> list[float]:
+    """With the import and without it: medians of seven, after two to warm up."""
     frames = workloads.as_frames(workloads.compendium(*workload))
     options = Workload(*workload).thresholds(len(frames))
-    runs = [
-        timed(lambda: coexa.network(frames, device="gpu", **options).edges)[1] for _ in range(9)
-    ]
-    return statistics.median(runs[2:])
+
+    def once() -> tuple[float, float]:
+        study, importing = timed(lambda: coexa.import_study(frames))
+        _, building = timed(lambda: coexa.network(study, device="gpu", **options).edges)
+        return importing + building, building
+
+    return np.median([once() for _ in range(9)][2:], axis=0).tolist()
 
 
 def _time_baselines(case: str, workload: Workload, device: str, folder: Path) -> list[Timing]:

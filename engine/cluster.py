@@ -1,10 +1,13 @@
 """Tasks on `dask.distributed`: somebody's cluster, or a worker for each of this machine's GPUs."""
 
 import logging
+import os
+import subprocess
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +23,11 @@ from coexa.engine.errors import CoexaError, some_of
 log = logging.getLogger(__name__)
 
 _LOOPBACK = "127.0.0.1"
-_SECONDS_TO_CONNECT = 15
+_SECONDS_TO_CONNECT, _SECONDS_TO_START = 15, 120
+_WORKER_SETTINGS = {
+    "DASK_LOGGING__DISTRIBUTED": "error",
+    "DASK_DISTRIBUTED__DIAGNOSTICS__NVML": "False",
+}
 
 
 @dataclass(frozen=True)
@@ -113,20 +120,32 @@ def on_gpus(
     gpus: Sequence[str], study: Path, device: DeviceChoice, memory: int | None
 ) -> Iterator[Cluster]:
     """A worker process for each of these CUDA_VISIBLE_DEVICES. All listen on loopback only."""
-    quiet = {"host": _LOOPBACK, "dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"}
-    options = quiet | {"nthreads": GPU_FEEDERS, "memory_limit": 0}
-    workers = {
-        str(at): {
-            "cls": distributed.Nanny,
-            "options": options | {"env": {"CUDA_VISIBLE_DEVICES": gpu}},
-        }
-        for at, gpu in enumerate(gpus)
+    loopback = {"host": _LOOPBACK, "dashboard_address": f"{_LOOPBACK}:0"}
+    scheduler = {
+        "cls": distributed.Scheduler,
+        "options": loopback | {"port": 0, "dashboard": False},
     }
-    scheduler = {"cls": distributed.Scheduler, "options": quiet | {"port": 0}}
-    with (
-        distributed.SpecCluster(workers, scheduler, silence_logs=logging.ERROR) as local,
-        distributed.Client(local, set_as_default=False) as client,
-    ):
+    with ExitStack() as stack:
+        local = stack.enter_context(
+            distributed.SpecCluster({}, scheduler, silence_logs=logging.ERROR)
+        )
+        # Commands of their own: `multiprocessing` would run a user's script again in each worker.
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", local.scheduler_address]
+        command += [f"--{name.replace('_', '-')}={value}" for name, value in loopback.items()]
+        command += [f"--nthreads={GPU_FEEDERS}", "--memory-limit=0", "--no-dashboard"]
+        command += [f"--death-timeout={_SECONDS_TO_START}"]
+        for gpu in gpus:
+            environment = os.environ | _WORKER_SETTINGS | {"CUDA_VISIBLE_DEVICES": gpu}
+            worker = stack.enter_context(subprocess.Popen(command, env=environment))
+            stack.callback(worker.terminate)
+        client = stack.enter_context(distributed.Client(local, set_as_default=False))
+        try:
+            client.wait_for_workers(len(gpus), timeout=_SECONDS_TO_START)
+        except TimeoutError as error:
+            raise CoexaError(
+                f"the workers for {len(gpus)} GPUs did not start. Use one GPU, by setting "
+                "CUDA_VISIBLE_DEVICES=0"
+            ) from error
         yield _surveyed(client, study, device, memory)
 
 

@@ -106,6 +106,7 @@ def _save(built: Built, request: Request, key: str) -> None:
     held, positive, negative = built.edges[:, 2:].take(order, axis=0).T
     arrays = {"gene_a": first, "gene_b": second, "score": built.scores[order]}
     arrays |= {"experiments": held, "positive": positive, "negative": negative}
+    arrays["critical"] = np.concatenate([source.critical for source in request.sources])
     linked = np.zeros(len(request.study.genes), bool)
     linked[first] = linked[second] = True
     total_weight = sum(built.weights.values())

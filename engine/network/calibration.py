@@ -136,7 +136,7 @@ def guess_bracket(panel: Panel, genes: int, samples: int, sweeper: Sweeper) -> t
         falling = slice(passing[-1], passing[-1] + 2)
         return float(np.exp(np.interp(0, -excess[falling], log_p[falling])))
 
-    error = _SIGMAS * np.sqrt(counts) + 2e-4 * counts + 2 * _SIGMAS
+    error = _SIGMAS * np.sqrt(counts * (1 - panel.PILOT_SHARE)) + 2e-4 * counts + 2 * _SIGMAS
     return min(cutoff(counts - error), ALPHA / 1.001), cutoff(counts + error)
 
 

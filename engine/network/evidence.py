@@ -1,6 +1,7 @@
 """What the experiments say of given pairs, in float64."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError
 from coexa.engine.network.blocks import Layout
-from coexa.engine.network.calibration import Calibration
 from coexa.engine.network.result import Network
 from coexa.engine.network.significance import MIN_SHARED
 from coexa.engine.network.sources import Source, votes_of
@@ -53,6 +53,7 @@ def layout_of(network: Network, weighted_only: bool) -> tuple[Layout, list[float
     """All genes of the study, in its order, in a saved network's experiments; and their weights."""
     table, options = network.facts["experiments"], network.facts["options"]
     stored = {experiment.name: experiment for experiment in network.study.experiments}
+    critical = np.split(network.array("critical"), np.cumsum(np.add(table["samples"], 1)))
     sources, weights = [], []
     for at, name in enumerate(table["experiment"]):
         if stored[name].values_key != network.facts["values_keys"][at]:
@@ -61,10 +62,8 @@ def layout_of(network: Network, weighted_only: bool) -> tuple[Layout, list[float
                 "run `coexa network` again"
             )
         if table["weight"][at] is not None or not weighted_only:
-            calibration = Calibration(table["tested_pairs"][at], table["significant_pairs"][at])
-            sources.append(
-                Source.of(stored[name], options["correlation"], options["filter"], calibration)
-            )
+            source = Source.of(stored[name], options["correlation"], options["filter"])
+            sources.append(replace(source, critical=critical[at]))
             weights.append(table["weight"][at] or 0.0)
     return Layout.of(sources, len(network.study.genes), 0, gaps_last=False), weights
 
@@ -88,5 +87,5 @@ def pair_evidence(network: Network, pairs: Pairs) -> Iterator[PairEvidence]:
             wanted = np.ascontiguousarray(pairs[held], np.int32)
             r[held], shared[held] = panel_of(k, layout, sweeper).correlations(wanted)
         r[shared < MIN_SHARED] = np.nan
-        significant = np.abs(r) >= votes_of([source], [1], 0).critical[shared]
+        significant = np.abs(r) >= source.critical[shared]
         yield PairEvidence(source.name, r.clip(-1, 1), shared, significant)

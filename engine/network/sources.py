@@ -38,14 +38,15 @@ class Source:
     kept: NDArray[np.bool_]
     gappy: NDArray[np.bool_]
     calibration: Calibration
+    critical: Floats  # the least significant |r|, by the number of shared samples
 
     @staticmethod
-    def of(
-        experiment: Experiment, correlation: Correlation, filter: Filter, calibration: Calibration
-    ) -> "Source":
+    def of(experiment: Experiment, correlation: Correlation, filter: Filter) -> "Source":
+        """Not yet calibrated."""
         flags = experiment.gene_flags()
         kept = flags.expressed if filter == "auto" else flags.has_values
-        return Source(experiment, correlation, kept, kept & flags.has_gaps, calibration)
+        gappy = kept & flags.has_gaps
+        return Source(experiment, correlation, kept, gappy, Calibration(0, 0), np.empty(0))
 
     @property
     def name(self) -> str:
@@ -87,25 +88,24 @@ def calibrated(
         )
 
     def source_of(experiment: Experiment) -> Source:
-        source, records = (
-            Source.of(experiment, correlation, filter, Calibration(0, 0)),
-            experiment.records,
-        )
+        source, records = Source.of(experiment, correlation, filter), experiment.records
         digest = key_of(_CALIBRATION_VERSION, experiment.values_key, correlation, filter)
         if records.has(key := f"calibrations/{digest}"):
-            return replace(source, calibration=Calibration(**records.facts(key)))
-        placed = source.placed(sweeper)
-        if stay_placed:
-            sweeper.kept[source.name] = placed
-        calibration = calibrate(placed, source.kept, source.gappy, source.is_centred, sweeper)
-        records.save(key, {}, calibration._asdict())
-        return replace(source, calibration=calibration)
+            calibration = Calibration(**records.facts(key))
+        else:
+            placed = source.placed(sweeper)
+            if stay_placed:
+                sweeper.kept[source.name] = placed
+            calibration = calibrate(placed, source.kept, source.gappy, source.is_centred, sweeper)
+            records.save(key, {}, calibration._asdict())
+        critical = critical_r(calibration.cutoff, source.samples)
+        return replace(source, calibration=calibration, critical=critical)
 
     return compute.within(2 * max(sizes)).spread("Calibrating", source_of, experiments)
 
 
 def votes_of(sources: Sequence[Source], weights: Sequence[float], sign: int) -> Votes:
-    tables = [critical_r(source.calibration.cutoff, source.samples) for source in sources]
+    tables = [source.critical for source in sources]
     return Votes(np.concatenate(tables), np.array(weights, np.float64), sign)
 
 

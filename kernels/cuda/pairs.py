@@ -1,13 +1,14 @@
 """`coexa.kernels.pairs.Panel` on a GPU. It uses no CuPy arithmetic, which compiles slowly."""
 
+import itertools
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.kernels.cuda.runtime import Program, blocks_for, multiprocessors
+from coexa.kernels.cuda.runtime import DeviceArray, Program, blocks_for, multiprocessors
 from coexa.kernels.pairs import (
     SCORE_BINS,
     TALLY_BINS,
@@ -37,7 +38,7 @@ PROGRAMS = [_program(has_gaps, centred) for has_gaps in (False, True) for centre
 class CudaPanel:
     # Also keeps a block's 32-bit counts from overflowing.
     WORK_PER_CALL: ClassVar[int] = 1 << 24
-    PILOT_SHARE: ClassVar[float] = 1 / 4
+    PILOT_SHARE: ClassVar[float] = 1 / 2
 
     @staticmethod
     def place(values: Floats) -> Placed:
@@ -59,11 +60,10 @@ class CudaPanel:
             self._values = cupy.empty(int(starts[-1]), np.float64)
             for start, matrix in zip(starts.tolist(), values, strict=False):
                 cupy.copyto(self._values[start : start + matrix.size], matrix.ravel())
-        self._starts, self._firsts = cupy.asarray(starts), cupy.asarray(firsts)
-        self._rows = cupy.asarray(np.ascontiguousarray(rows, np.int32))
+        state = np.zeros((self._experiments, self._bands), np.int32)
+        self._starts, self._firsts, self._rows, self._state = _upload(starts, firsts, rows, state)
         self._z = cupy.empty((self._bands, self._samples, TILE), np.float32)
         self._present = cupy.empty((self._bands, self._experiments, TILE), np.float32)
-        self._state = cupy.zeros((self._experiments, self._bands), np.int32)
         self._program.launch(
             *("standardise", (self._bands, self._experiments), TILE),
             *(self._values, self._starts, self._firsts, self._rows, self._genes),
@@ -72,51 +72,64 @@ class CudaPanel:
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
         blocks = min(len(tiles) * self._blocks_per_tile, 6 * multiprocessors())
-        totals = cupy.zeros(3 + (self._samples + 1) * TALLY_BINS, np.int64)
+        zeros = np.zeros(3 + (self._samples + 1) * TALLY_BINS, np.int64)
+        totals, placed_tiles, table = _upload(zeros, tiles, bracket.as_table())
         listed = cupy.empty((room, 2), np.int32)
         self._program.launch(
             *("tally", (blocks,), _THREADS, self._z, self._samples, self._state),
-            *(cupy.asarray(tiles), len(tiles), cupy.asarray(bracket.as_table())),
+            *(placed_tiles, len(tiles), table),
             *(totals, listed, room),
         )
-        counts = totals.get()
+        counts = totals.get().view(np.int64)
         found, tested, above = counts[:3].tolist()
         histogram = counts[3:].reshape(-1, TALLY_BINS)
         return Tally(found, listed[:found].get(), tested - above - found, above, histogram)
 
     def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:
-        r, shared = cupy.empty(len(pairs), np.float64), cupy.empty(len(pairs), np.int32)
+        results, split = cupy.empty(12 * len(pairs), np.uint8), 8 * len(pairs)
         self._program.launch(
             *("correlations", (blocks_for(len(pairs), 64),), 64, self._values, self._rows),
-            *(self._samples, cupy.asarray(pairs), len(pairs), r, shared),
+            *(self._samples, *_upload(pairs), len(pairs), results[:split], results[split:]),
         )
-        return r.get(), shared.get()
+        fetched = results.get()
+        return fetched[:split].view(np.float64), fetched[split:].view(np.int32)
 
     def screen(
         self, tiles: Pairs, votes: Votes, min_held: int, min_hits: int, min_score: float, room: int
     ) -> Screen:
-        totals = cupy.zeros(1 + 2 * (SCORE_BINS + 1), np.int64)
-        best, listed = cupy.zeros(self._genes, np.int32), cupy.empty((room, 2), np.int32)
+        totals, best, placed_tiles, critical, weights = _upload(
+            *(np.zeros(1 + 2 * (SCORE_BINS + 1), np.int64), np.zeros(self._genes, np.int32), tiles),
+            *(votes.critical.astype(np.float32), votes.weights.astype(np.float32)),
+        )
+        listed = cupy.empty((room, 2), np.int32)
         self._program.launch(
             *("screen", (len(tiles) * self._blocks_per_tile,), _THREADS),
-            *(self._z, self._firsts, self._state, self._present, self._experiments),
-            *(self._bands, cupy.asarray(tiles)),
-            cupy.asarray(votes.critical.astype(np.float32)),
-            cupy.asarray(votes.weights.astype(np.float32)),
-            *(votes.sign, min_held, min_hits, float(min_score), totals, best, listed, room),
+            *(self._z, self._firsts, self._state, self._present, self._experiments, self._bands),
+            *(placed_tiles, critical, weights, votes.sign, min_held, min_hits, float(min_score)),
+            *(totals, best, listed, room),
         )
-        counts = totals.get()
-        found = int(counts[0])
-        return Screen(found, listed[:found].get(), counts[1:].reshape(2, -1), best.get())
+        counts = totals.get().view(np.int64)
+        found, histogram = int(counts[0]), counts[1:].reshape(2, -1)
+        return Screen(found, listed[:found].get(), histogram, best.get().view(np.int32))
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
+        critical, weights, placed_pairs = _upload(votes.critical, votes.weights, pairs)
         experiments = cupy.empty((len(pairs), 3), np.int32)
-        weights = cupy.empty((len(pairs), 2), np.float64)
+        sums = cupy.empty((len(pairs), 2), np.float64)
         self._program.launch(
             *("support", (blocks_for(len(pairs), 64),), 64),
-            *(self._values, self._starts, self._firsts, self._rows),
-            *(self._experiments, self._genes),
-            *(cupy.asarray(votes.critical), cupy.asarray(votes.weights), votes.sign),
-            *(cupy.asarray(pairs), len(pairs), experiments, weights),
+            *(self._values, self._starts, self._firsts, self._rows, self._experiments, self._genes),
+            *(critical, weights, votes.sign, placed_pairs, len(pairs), experiments, sums),
         )
-        return Support(experiments.get(), weights.get())
+        return Support(experiments.get(), sums.get())
+
+
+def _upload(*arrays: NDArray[Any]) -> list[DeviceArray]:
+    """Their bytes on the device, in one copy: each call of the driver costs more than these do."""
+    parts = [array.tobytes() for array in arrays]
+    padded = [part + bytes(-len(part) % 16) for part in parts]
+    joined = np.frombuffer(b"".join(padded), np.uint8)
+    placed = cupy.empty(len(joined), np.uint8)
+    placed.set(joined)
+    starts = itertools.accumulate(map(len, padded), initial=0)
+    return [placed[start : start + len(part)] for start, part in zip(starts, parts, strict=False)]

@@ -1,10 +1,13 @@
+import importlib
+
 import pandas as pd
+import pytest
 
-from bench import network
 
-
-def test_the_benchmark_runs_and_finds_the_answers_equal(tmp_path):
-    network.main(tmp_path, quick=True)
-    table = pd.read_csv(tmp_path / "network.tsv", sep="\t")
-    assert table.note.str.contains("agree").sum() >= 4
-    assert (tmp_path / "network.png").stat().st_size
+@pytest.mark.parametrize("area", ["network", "prediction", "scale"])
+def test_the_benchmark_runs(tmp_path, area):
+    importlib.import_module(f"bench.{area}").main(tmp_path, quick=True)
+    table = pd.read_csv(tmp_path / f"{area}.tsv", sep="\t")
+    assert len(table) > 1 and table.seconds.notna().all()
+    assert area != "network" or table.note.str.contains("agree").sum() == 4
+    assert (tmp_path / f"{area}.png").stat().st_size
