@@ -31,6 +31,7 @@ class Addition:
     def add(self, measured: Measurements, kind: KindChoice) -> dict[str, Any]:
         """Returns the fields with which `add_saved` can add it another time."""
         fields = save_values(self.study.records, measured, kind)
+        self.study.flush([fields["values_key"]])  # now, while other tasks have work to do
         self.add_saved(fields, measured.genes)
         return fields
 

@@ -129,10 +129,15 @@ class Study:
         changed.genes_key = genes_key
         changed.receipts = dict(sorted((changed.receipts | dict(receipts)).items()))
         replaced = self._catalogue.imported_keys() - changed.imported_keys()
-        self._flush(changed.experiment_keys())
+        self.flush(changed.experiment_keys())
         self._commit(changed)
         for key in replaced:
             self.records.remove(key)
+
+    def flush(self, keys: Iterable[str]) -> None:
+        """Wait until these records would survive a power cut."""
+        if isinstance(self.records, ZarrRecords):
+            self.records.flush(keys)
 
     def unlisted(self, kind: str = "*") -> set[str]:
         """The records on disk that no experiment needs and no folder shows."""
@@ -180,7 +185,7 @@ class Study:
         changed = copy.deepcopy(self._catalogue)
         stale = changed.withdraw(folder, stage, with_dependants=replaced != key)
         files = {self.path / folder / f: table for f, table in tables.items()} if self.path else {}
-        self._flush([key])
+        self.flush([key])
         # In this order, a stop at any point leaves no file that is listed as another result's.
         with saving_tsvs(files):
             for old_folder, old_stage, old_files in stale:
@@ -213,10 +218,6 @@ class Study:
         for key in self.unlisted():
             if not key.startswith(_KEPT_FOR_EVER) and (root / key).stat().st_mtime < expiry:
                 self.records.remove(key)
-
-    def _flush(self, keys: Iterable[str]) -> None:
-        if isinstance(self.records, ZarrRecords):
-            self.records.flush(keys)
 
     def _commit(self, changed: Catalogue) -> None:
         if self.path is not None:
