@@ -52,9 +52,8 @@ def main(out: Path, quick: bool) -> None:
             )
     rng = np.random.default_rng(0)
     shape = (10000 // shrink, 5000 // shrink)
-    deep = 0.15 * rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1])) + rng.normal(
-        7, 1, shape
-    )
+    loadings = 0.15 * rng.normal(size=(shape[0], 3)) * (rng.random((shape[0], 1)) < 0.1)
+    deep = loadings @ rng.normal(size=(3, shape[1])) + rng.normal(7, 1, shape)
     with _study({"deep": pd.DataFrame(deep)}) as study:
         timings.append(_timing("depth", f"coexa, {shape[0]:,} genes x {shape[1]:,} samples", study))
     if not quick:

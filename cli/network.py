@@ -50,7 +50,7 @@ def network(
         typer.Option(
             metavar="N",
             help="Raise the threshold until there are no more edges than this.",
-            show_default="10 a gene, unless --min-score is given",
+            show_default="10 a gene (50 for mutual-rank), unless --min-score is given",
         ),
     ] = None,
     filter: Annotated[

@@ -58,8 +58,8 @@ def network(
         min_score: Edges score above this. By default it rises until `max_edges` is met. An entropy
             score then starts at 0.3, and its edges must be significant in two experiments.
         min_experiments: How many must hold both genes. By default 20/43 of them, rounded up.
-        max_edges: Raise the threshold until there are no more than this. By default 10 for each
-            gene that is in enough experiments, or no limit if `min_score` is given.
+        max_edges: Raise the threshold until there are no more than this. By default 10 (for
+            mutual rank 50) for each gene in enough experiments, or no limit with a `min_score`.
         min_samples: Smaller experiments are left out.
         filter: "auto" drops each experiment's weakly expressed genes; "none" keeps them.
         only: The names of the experiments to use.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError
 from coexa.engine.network.blocks import Layout
+from coexa.engine.network.calibration import Calibration
 from coexa.engine.network.result import Network
 from coexa.engine.network.significance import MIN_SHARED
 from coexa.engine.network.sources import Source, votes_of
@@ -63,7 +64,8 @@ def layout_of(network: Network, weighted_only: bool) -> tuple[Layout, list[float
             )
         if table["weight"][at] is not None or not weighted_only:
             source = Source.of(stored[name], options["correlation"], options["filter"])
-            sources.append(replace(source, critical=critical[at]))
+            calibration = Calibration(table["tested_pairs"][at], table["significant_pairs"][at])
+            sources.append(replace(source, calibration=calibration, critical=critical[at]))
             weights.append(table["weight"][at] or 0.0)
     return Layout.of(sources, len(network.study.genes), 0, gaps_last=False), weights
 

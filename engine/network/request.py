@@ -19,7 +19,6 @@ Score = Literal["entropy", "entropy-positive", "entropy-negative", "mutual-rank"
 
 TIE = 1e-12  # a score this close to a threshold does not exceed it
 THRESHOLDS = np.arange(SCORE_BINS) / SCORE_BINS
-EDGES_PER_GENE = 10
 _BYTES_PER_EDGE = 120  # in memory while edges are sorted, and on disk with their TSV
 
 
@@ -54,7 +53,8 @@ class Options:
 
     def edge_limit(self, genes: int) -> int | None:
         if self.max_edges is None and self.min_score is None:
-            return EDGES_PER_GENE * genes
+            # Mutual rank spreads its edges evenly, and predicts far better with more of them.
+            return (50 if self.score == "mutual-rank" else 10) * genes
         return self.max_edges
 
 

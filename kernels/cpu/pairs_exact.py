@@ -6,7 +6,13 @@ from numba import njit
 from coexa.kernels.cpu.pairs_tiles import Array
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@njit(nogil=True, cache=True, fastmath=False)
+def _deviation(value: float, origin: float, scale: float) -> float:
+    """On its own, because only the sums may be reordered (which lets them be vectorised)."""
+    return (value - origin) * scale
+
+
+@njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _correlation(values: Array, x: int, y: int, samples: int, centred: bool) -> tuple[float, int]:
     """r and the shared count of the rows that start at values[x] and values[y]."""
     first = 0
@@ -20,8 +26,8 @@ def _correlation(values: Array, x: int, y: int, samples: int, centred: bool) -> 
     for _ in range(2):
         n, x_sum, y_sum, xx, yy, xy = 0, 0.0, 0.0, 0.0, 0.0, 0.0
         for s in range(first, samples):
-            dx = (values[np.uint64(x + s)] - x_origin) * x_scale
-            dy = (values[np.uint64(y + s)] - y_origin) * y_scale
+            dx = _deviation(values[np.uint64(x + s)], x_origin, x_scale)
+            dy = _deviation(values[np.uint64(y + s)], y_origin, y_scale)
             both = not (np.isnan(dx) | np.isnan(dy))
             dx, dy = (dx if both else 0.0), (dy if both else 0.0)
             n, x_sum, y_sum = n + both, x_sum + dx, y_sum + dy
