@@ -25,10 +25,9 @@ class Workload(NamedTuple):
     experiments: int
     missing: float
 
-    def thresholds(self, experiments: int) -> dict[str, Any]:
-        if experiments < self.experiments:  # so few would give tens of millions of edges
-            return {"min_score": 0.9, "min_experiments": experiments}
-        return {"min_score": 0.3, "min_experiments": experiments * 20 // 43}
+    @property
+    def thresholds(self) -> dict[str, Any]:
+        return {"min_score": 0.3, "min_experiments": self.experiments * 20 // 43}
 
 
 def main(out: Path, quick: bool) -> None:
@@ -48,9 +47,7 @@ def _time_coexa(
     imported = coexa.import_study(
         workloads.as_frames(workloads.compendium(*workload)), folder / "s"
     )
-    flags = [
-        f"--{k.replace('_', '-')}={v}" for k, v in workload.thresholds(workload.experiments).items()
-    ]
+    flags = [f"--{k.replace('_', '-')}={v}" for k, v in workload.thresholds.items()]
     caches = {"NUMBA_CACHE_DIR": folder / "numba", "CUPY_CACHE_DIR": folder / "cupy"}
     caches["CUDA_CACHE_PATH"] = folder / "cuda"
 
@@ -74,7 +71,7 @@ def _time_coexa(
 def time_from_arrays(workload: list[Any]) -> list[float]:
     """With the import and without it: medians of seven, after two to warm up."""
     frames = workloads.as_frames(workloads.compendium(*workload))
-    options = Workload(*workload).thresholds(len(frames))
+    options = Workload(*workload).thresholds
 
     def once() -> tuple[float, float]:
         study, importing = timed(lambda: coexa.import_study(frames))
@@ -88,18 +85,22 @@ def _time_baselines(case: str, workload: Workload, device: str, folder: Path) ->
     count = workload.experiments if device == "gpu" else _TIMED_ON_CPU
     study = coexa.Study(folder / "copy")
     only = [experiment.name for experiment in study.experiments[:count]]
-    network = coexa.network(study, only=only, **workload.thresholds(count))
+    # At the paper's thresholds, three experiments would give tens of millions of edges.
+    few = {"min_score": 0, "min_experiments": count, "max_edges": 100 * workload.genes}
+    options = workload.thresholds if count == workload.experiments else few
+    network = coexa.network(study, only=only, **options)
     counts = network.experiments[["tested_pairs", "significant_pairs"]].to_numpy().tolist()
     first, second, scores = network.edge_arrays()
     order = np.lexsort((second, first))
-    np.save(folder / "edges.npy", np.stack([first, second, scores])[:, order])
+    thresholds = network.facts["min_score"], network.facts["min_experiments"]
+    np.savez(folder / "edges.npz", np.stack([first, second, scores])[:, order], thresholds)
 
     timings = []
     for method, baseline, agreed in (
-        ("direct", time_direct, "counts and edges agree"),
+        ("direct", time_direct, f"counts and {len(order):,} edges agree"),
         ("screened, BH counts only", time_screened, "counts agree"),
     ):
-        (seconds, found), peak = call(baseline, workload, count, device, str(folder / "edges.npy"))
+        (seconds, found), peak = call(baseline, workload, count, device, str(folder / "edges.npz"))
         if found != counts:
             raise RuntimeError(f"{case}: {method} counts {found}, and coexa {counts}")
         scaled = "" if count == workload.experiments else f"; scaled from {count} experiments"
@@ -115,8 +116,9 @@ def time_direct(workload: list[Any], count: int, device: str, edges: str) -> tup
         network_baselines.DirectNetwork(workload[0], xp, special).add(matrices[0])  # compiles
     direct = network_baselines.DirectNetwork(workload[0], xp, special)
     seconds = sum(timed(lambda x=x: direct.add(x))[1] for x in matrices)
-    found = xp.stack(direct.edges(**Workload(*workload).thresholds(count)))
-    np.testing.assert_allclose(np.load(edges), getattr(xp, "asnumpy", np.asarray)(found), 0, 1e-9)
+    expected, thresholds = np.load(edges).values()
+    found = xp.stack(direct.edges(*thresholds.tolist()))
+    np.testing.assert_allclose(expected, getattr(xp, "asnumpy", np.asarray)(found), 0, 1e-9)
     return seconds, [counts[1:] for counts in direct.counts]
 
 

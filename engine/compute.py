@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import psutil
 
 from coexa.engine import progress
-from coexa.engine.errors import CoexaError, require_choice
+from coexa.engine.errors import CoexaError, require_choice, require_whole
 from coexa.kernels import devices
 
 if TYPE_CHECKING:
@@ -42,22 +42,25 @@ class Compute:
     workers: int
     device_asked: DeviceChoice = "auto"
     memory_asked: int | None = None
+    scheduler: str | None = None
     cluster: "Cluster | None" = None
 
     @staticmethod
     def choose(
-        device: DeviceChoice = "auto", memory: int | str | None = None, workers: int | None = None
+        device: DeviceChoice = "auto",
+        memory: int | str | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
     ) -> "Compute":
         """Check the options that every analysis takes, and fill in their defaults."""
         require_choice("device", device, ("auto", "cpu", "gpu"))
-        if workers is not None and workers < 1:
-            raise CoexaError(f"workers is {workers}; it must be at least 1")
+        workers = None if workers is None else require_whole("workers", workers, 1)
         gpu = None
         if device != "cpu":
             try:
                 gpu = devices.find_gpu()
             except devices.NoGpuError as error:
-                if device == "gpu":
+                if device == "gpu" and not scheduler:  # whose workers may have what this lacks
                     raise CoexaError(
                         f"--device gpu: {error}. --device cpu gives the same answers"
                     ) from error
@@ -65,14 +68,15 @@ class Compute:
         budget = asked or free_memory()
         if gpu:
             feeders = workers or min(cores(), GPU_FEEDERS)
-            return Compute("gpu", min(budget, gpu.free_bytes), feeders, device, asked)
-        return Compute("cpu", budget, workers or cores(), device, asked)
+            return Compute("gpu", min(budget, gpu.free_bytes), feeders, device, asked, scheduler)
+        return Compute("cpu", budget, workers or cores(), device, asked, scheduler)
 
     @contextmanager
-    def joined(self, scheduler: str | None, study: Path | None) -> Iterator["Compute"]:
-        """With the cluster at `scheduler`, or one made of this machine's GPUs if it has several."""
+    def joined(self, study: Path | None) -> Iterator["Compute"]:
+        """With the cluster at its `scheduler`, or on this machine's GPUs if it has several."""
+        scheduler = self.scheduler
         gpus = devices.visible_gpus() if self.device == "gpu" and study else []
-        if scheduler is None and len(gpus) < 2:
+        if not scheduler and len(gpus) < 2:
             yield self
             return
         if study is None:
@@ -176,7 +180,7 @@ def parse_size(size: int | str) -> int:
     try:
         # A bare number typed as text is more likely gigabytes than bytes: refuse it.
         unitless = isinstance(size, str) and not re.search(r"\d.*[A-Za-z]", size)
-        parsed = 0 if unitless else parse_bytes(size)
+        parsed = 0 if unitless else parse_bytes(str(size))
     except ValueError:
         parsed = 0
     if parsed <= 0:

@@ -13,6 +13,7 @@ from coexa.engine import cluster as clusters
 from coexa.engine.compute import Compute
 from coexa.engine.network import scoring
 from coexa.kernels import devices, pairs
+from tests.conftest import HAS_GPU
 from tests.network.cases import planted
 
 
@@ -61,6 +62,13 @@ def test_a_workers_error_reaches_the_user(cluster, study):
         coexa.network(study.path, scheduler=cluster.scheduler_address)
 
 
+@pytest.mark.skipif(HAS_GPU, reason="there is a GPU")
+def test_a_gpu_is_asked_of_the_workers_and_not_of_the_client(cluster, study):
+    assert Compute.choose("gpu", scheduler=cluster.scheduler_address).device == "cpu"
+    with pytest.raises(coexa.CoexaError, match="CuPy is not installed"):
+        coexa.network(study, scheduler=cluster.scheduler_address, device="gpu")
+
+
 def test_a_study_in_memory_cannot_go_to_a_cluster():
     with pytest.raises(coexa.CoexaError, match="import the data with"):
         coexa.network(planted(), scheduler="tcp://127.0.0.1:1")
@@ -89,7 +97,7 @@ def test_each_gpu_gets_a_worker_and_all_listen_on_loopback(study, monkeypatch):
 
     monkeypatch.setattr(devices, "visible_gpus", lambda: ["3", "5"])
     before = listening()
-    with Compute("gpu", 1 << 30, 1, device_asked="cpu").joined(None, study.path) as compute:
+    with Compute("gpu", 1 << 30, 1, device_asked="cpu").joined(study.path) as compute:
         assert set(compute.spread("", visible, range(32))) == {"3", "5"}
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}
     assert listening() <= before

@@ -111,7 +111,7 @@ def metagenes(
         seed=require_whole("seed", seed, 0),
     )
     folder, notes = result_folder("metagenes", name), Notes()
-    compute = Compute.choose(device, memory, workers)
+    compute = Compute.choose(device, memory, workers, scheduler)
     study = as_study(study)
     with study.writing():
         only = [only] if isinstance(only, str) else only
@@ -130,7 +130,7 @@ def metagenes(
                 study, experiments, options.recipe, options.seed, compute, notes
             )
             stopping = Stopping(options.tolerance, options.max_steps)
-            with compute.joined(scheduler, study.path) as joined:
+            with compute.joined(study.path) as joined:
                 sweep = Sweep(
                     prepared.matrix, study.records, joined, solver, options.seed, stopping
                 )

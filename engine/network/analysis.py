@@ -74,25 +74,25 @@ def network(
         score, correlation, min_score, min_experiments, max_edges, min_samples, filter
     )
     folder = result_folder("networks", name)
-    compute = Compute.choose(device, memory, workers)
+    compute = Compute.choose(device, memory, workers, scheduler)
     opened = as_study(study)
     with opened.writing():
         only = [only] if isinstance(only, str) else only
         experiments = choose_experiments(opened, only, where or {}, min_samples)
         inputs = [(e.name, e.values_key, e.rows_key) for e in experiments]
         digest = key_of(_VERSION, inputs, asdict(options))
-        result = Network(opened, name, f"networks/{digest}")
+        result, tiles = Network(opened, name, f"networks/{digest}"), f"tiles/{digest}"
 
         def build(compute: Compute) -> None:
             sweeper = Sweeper(compute)
             sources = calibrated(experiments, correlation, filter, sweeper)
-            request = Request(opened, sources, options, sweeper, f"tiles/{digest}")
+            request = Request(opened, sources, options, sweeper, tiles)
             _save(scores.build(request), request, result.key)
 
         if not opened.records.has(result.key):
-            with compute.joined(scheduler, opened.path) as joined:
+            with compute.joined(opened.path) as joined:
                 joined.shrinking(build)
-            opened.records.remove("tiles")
+            opened.records.remove(tiles)
         if not opened.is_current(folder, STAGE, result.key):
             opened.publish(folder, STAGE, result.key, result.tables() if opened.path else {})
             opened.drop_unpublished("networks")

@@ -1,8 +1,10 @@
 """What a score is asked for, and what it answers."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from logging import INFO, WARNING
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -37,13 +39,9 @@ class Options:
     def __post_init__(self) -> None:
         for option, kind in (("score", Score), ("correlation", Correlation), ("filter", Filter)):
             require_choice(option, getattr(self, option), get_args(kind))
-        if self.min_score is not None:
-            if not 0 <= self.min_score < 1:
-                raise CoexaError(
-                    f"min_score is {self.min_score}; it must be from 0 to just under 1"
-                )
-            vars(self)["min_score"] = float(self.min_score)
-        for option in ("min_experiments", "max_edges", "min_samples"):
+        vars(self)["min_score"] = checked_min_score(self.min_score)
+        vars(self)["min_samples"] = require_whole("min_samples", self.min_samples, 1)
+        for option in ("min_experiments", "max_edges"):
             if (value := getattr(self, option)) is not None:
                 vars(self)[option] = require_whole(option, value, 1)
 
@@ -79,8 +77,9 @@ class Request:
             f"Raised the threshold from {start:g} to {threshold:.4g}, for at most {limit:,} edges"
         )
         if scores.max() <= threshold + TIE:
-            threshold -= 1e-9
-            ties = np.count_nonzero(scores > threshold)
+            just_under = (math.ceil((threshold - TIE) * 1e4) - 1) / 1e4
+            threshold = float(scores[scores < threshold - TIE].max(initial=max(just_under, start)))
+            ties = np.count_nonzero(scores > threshold + TIE)
             note = f"Kept the {ties:,} edges that tie for the top score, not just {limit:,}"
         self.notes.append((INFO, f"{note} (--max-edges, --min-score)."))
         return threshold
@@ -129,6 +128,14 @@ class Built:
     histogram: Counts
     best: NDArray[np.int32]
     extra: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+def checked_min_score(min_score: object) -> float | None:
+    if min_score is None:
+        return None
+    if not isinstance(min_score, Real) or not 0 <= float(min_score) < 1:
+        raise CoexaError(f"min_score is {min_score!r}; it must be from 0 to just under 1")
+    return float(min_score)
 
 
 def cells_of(scores: Floats) -> NDArray[np.int32]:

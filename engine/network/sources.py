@@ -114,7 +114,7 @@ def choose_experiments(
 ) -> list[Experiment]:
     chosen = study.experiments if only is None else study.experiments_named(only)
     for column, value in where.items():
-        chosen = _matching(chosen, column, value)
+        chosen = _matching(chosen, column, str(value))
     if not chosen:
         raise CoexaError("there is no experiment to build a network from: import or name some")
     small = [f"{e.name} ({len(e.samples)})" for e in chosen if len(e.samples) < min_samples]

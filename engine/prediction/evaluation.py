@@ -1,5 +1,6 @@
 """Judging a study's networks by how well they predict what is known."""
 
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,8 @@ from coexa.engine.store.study import PathLike, Study
 
 if TYPE_CHECKING:
     from coexa.engine.annotation.membership import Annotation, AnnotationLike
+
+log = logging.getLogger(__name__)
 
 STAGE = FOLDER = "evaluation"
 # Inferred from expression, or by a program that may have used it; ND says that nothing is known.
@@ -71,8 +74,9 @@ class Evaluation:
 
     @property
     def recommendation(self) -> str:
-        """The best score at equal size, at the highest threshold that costs next to nothing."""
-        best = self.networks.nlargest(1, "equal_auroc").iloc[0]
+        """The network that predicts best, at the highest threshold that costs next to nothing."""
+        networks = self.networks.set_index("network", drop=False)
+        best = networks.loc[self.thresholds.nlargest(1, "auroc")["network"]].iloc[0]
         steps = self.thresholds[lambda table: table["network"] == best["network"]]
         chosen = steps[steps["auroc"] >= steps["auroc"].max() - _AS_GOOD].iloc[-1]
         figures = (
@@ -81,11 +85,14 @@ class Evaluation:
         if chosen["auroc"] < max(chosen["degree_auroc"], 0.5) + 4 * _AS_GOOD:
             return f"No network predicts these terms: the best, {best['network']}, has {figures}."
         text = (
-            f"Use --score {best['score']} --min-score {chosen['min_score']:.4g} "
-            f"(network {best['network']}, {chosen['edges']:,} edges): {figures}."
+            f"Use the network {best['network']} (--score {best['score']}) with --max-edges "
+            f"{chosen['edges']}, which score above {chosen['min_score']:.4g}: {figures}."
         )
         if len(steps) > 1 and chosen["edges"] == steps["edges"].max():
             text += " It still rises with more edges: try a larger --max-edges."
+        if networks["equal_auroc"].max() > best["equal_auroc"] + _AS_GOOD:
+            rival = networks["equal_auroc"].idxmax()
+            text += f" With {best['equal_edges']:,} edges each, {rival} does better."
         return text
 
 
@@ -124,18 +131,17 @@ def evaluate(
         workers: How many tasks run at once. By default one for each core.
     """
     from coexa.engine.annotation.matching import checked_positions
-    from coexa.engine.annotation.membership import load_annotation
+    from coexa.engine.annotation.membership import evidence_codes, load_annotation
 
     sizes = require_whole("min_size", min_size, 3), require_whole("max_size", max_size, min_size)
-    seed, limit = (
-        require_whole("seed", seed, 0),
-        max_edges and require_whole("max_edges", max_edges, 1),
-    )
+    seed = require_whole("seed", seed, 0)
+    limit = None if max_edges is None else require_whole("max_edges", max_edges, 1)
     compute, judged = Compute.choose("cpu", workers=workers), _networks(study, networks)
     opened = judged[0].study
     rows = np.concatenate([network.analysed_genes() for network in judged]).astype(np.intp)
     if genes is not None:
-        rows = checked_positions(opened.genes, pd.Index(list(genes), dtype=str), "the genes")
+        ids = pd.Index([genes] if isinstance(genes, str) else list(genes), dtype=str)
+        rows = checked_positions(opened.genes, ids, "the genes")
     universe = opened.genes[np.unique(rows[rows >= 0])].sort_values()
     if exclude_evidence is None:
         exclude_evidence = CIRCULAR_EVIDENCE if evidence is None else ()
@@ -151,8 +157,8 @@ def evaluate(
         "annotation": Path(annotation).name if isinstance(annotation, str | Path) else None,
         "ontology": ontology and Path(ontology).name,
         "namespaces": sorted(set(labels.terms["namespace"]) - {""}),
-        "evidence": evidence and sorted(evidence),
-        "exclude_evidence": sorted(exclude_evidence),
+        "evidence": sorted(evidence_codes(evidence)) or None,
+        "exclude_evidence": sorted(evidence_codes(exclude_evidence)),
         "genes": len(labels.genes),
         "terms": len(labels.terms),
         "min_size": sizes[0],
@@ -179,12 +185,13 @@ def _networks(source: Study | PathLike | Network, names: Sequence[str] | None) -
         found = [source]
     else:
         study = as_study(source)
-        names = (
-            [names] if isinstance(names, str) else names or study.folders("networks") or ["main"]
-        )
-        found = [Network.load(study, name) for name in dict.fromkeys(names)]
+        names = study.folders("networks") if names is None else names
+        wanted = [names] if isinstance(names, str) else list(dict.fromkeys(names)) or ["main"]
+        found = [Network.load(study, name) for name in wanted]
     if not (filled := [network for network in found if network.facts["edges"]]):
         raise CoexaError("there is no edge to judge: build a network with a lower --min-score")
+    if empty := [network.name for network in found if not network.facts["edges"]]:
+        log.warning(f"Not judged, as they have no edge: {some_of(empty)}")
     return filled
 
 

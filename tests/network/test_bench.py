@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 
-@pytest.mark.parametrize("area", ["network", "prediction", "scale"])
+@pytest.mark.parametrize("area", ["network", "network_kernels", "prediction", "scale"])
 def test_the_benchmark_runs(tmp_path, area):
     importlib.import_module(f"bench.{area}").main(tmp_path, quick=True)
     table = pd.read_csv(tmp_path / f"{area}.tsv", sep="\t")

@@ -86,7 +86,7 @@ def test_ties_at_the_top_are_kept(caplog):
     caplog.set_level("INFO")
     network = coexa.network(planted(experiments=1), max_edges=10)
     assert len(network.edges) == network.experiments.significant_pairs[0] > 10
-    assert "tie for the top score" in caplog.text
+    assert "tie for the top score" in caplog.text and network.facts["min_score"] == 0.9999
 
 
 def test_only_what_changed_is_redone(cli, study, calibrated):

@@ -55,10 +55,18 @@ def test_the_better_network_is_recommended_at_a_threshold_that_gives_those_edges
     networks = result.networks.set_index("network")
     assert (networks.equal_edges == networks.edges.min()).all()
     assert networks.auroc["ranks"] > 0.65 > networks.degree_auroc["ranks"]
-    assert result.recommendation.startswith("Use --score mutual-rank --min-score")
+    assert result.recommendation.startswith("Use the network ranks (--score mutual-rank)")
     step = result.thresholds.query("network == 'ranks'").iloc[2]
     scores = coexa.Network.load(study, "ranks").edges.score
     assert (scores > step.min_score + 1e-12).sum() == step.edges
+
+
+def test_a_tiny_network_does_not_sway_the_recommendation(terms):
+    study = coexa.import_study(planted(genes=1500, experiments=6))
+    coexa.network(study, score="mutual-rank", max_edges=30_000)
+    alone = coexa.evaluate(study, terms).recommendation
+    coexa.network(study, score="mutual-rank", max_edges=20, name="tiny")
+    assert coexa.evaluate(study, terms).recommendation == alone
 
 
 def test_terms_of_random_genes_are_not_predicted(study):

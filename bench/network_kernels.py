@@ -1,0 +1,74 @@
+"""The network's two sweeps alone, beside the time that their multiplications must take.
+
+The floor comes from a large float32 matrix product on the same device. On the CPU both use one
+thread. The last case asks whether tensor cores could pay: their TF32 inputs widen the slack to
+2^-10, and all pairs that this adds must be settled in float64.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bench.measure import Timing, gpu_name, report, timed
+from coexa.engine.network.significance import critical_r
+from coexa.engine.network.sweeper import triangle
+from coexa.kernels.pairs import TILE, Bracket, Panel, Votes, bands_for, panel_class
+
+_ROOM, _EXPERIMENTS, _TF32_SLACK = 1 << 22, 16, 2.0**-10
+
+
+def main(out: Path, quick: bool) -> None:
+    genes = 256 if quick else 17280 if gpu_name() else 4352
+    with threadpool_limits(1):
+        rate = _products_per_second(genes // 2)
+        cases = [(20, 0), (20, 0.15), (300, 0)]
+        report(out, "network_kernels", [t for case in cases for t in _time(genes, *case, rate)])
+
+
+def _time(genes: int, samples: int, missing: float, rate: float) -> list[Timing]:
+    rng, tiles = np.random.default_rng(0), triangle(bands_for(genes))
+    x = rng.normal(size=(genes, 3)) @ rng.normal(size=(3, samples)) * np.sqrt(3 / samples)
+    x += rng.normal(size=x.shape)
+    x[rng.random(x.shape) < missing] = np.nan
+    one, many = (_panel(x, count, missing > 0) for count in (1, _EXPERIMENTS))
+    bracket = Bracket(*(critical_r(p, samples) for p in (0.05, 0.00501, 0.005)))
+    votes = Votes(np.tile(bracket.low, _EXPERIMENTS), np.sqrt(2 + np.arange(_EXPERIMENTS)), 0)
+    floor = len(tiles) * TILE**2 * samples * (6 if missing else 1) / rate
+    tally = _best(lambda: one.tally(tiles, bracket, _ROOM))
+    screen = _best(lambda: many.screen(tiles, votes, 1, 1, 2, _ROOM)) / _EXPERIMENTS
+    case = f"1,000 experiments of {genes:,} x {samples}, {missing:.0%} missing"
+    rows = [
+        Timing(case, "floor", 1000 * floor, note=f"{2 * rate / 1e9:,.0f} GFLOP/s"),
+        Timing(case, "coexa, calibrating sweep", 1000 * tally),
+        Timing(case, "coexa, scoring sweep", 1000 * screen),
+    ]
+    if samples > 100:
+        wide = Bracket(bracket.floor, bracket.low - _TF32_SLACK, bracket.high + _TF32_SLACK)
+        listed = one.tally(tiles, wide, _ROOM).listed
+        recheck = _best(lambda: one.correlations(listed))
+        rows.append(
+            Timing(case, "TF32's recheck alone", 1000 * recheck, note=f"{len(listed):,} pairs each")
+        )
+    return rows
+
+
+def _panel(x: np.ndarray, copies: int, has_gaps: bool) -> Panel:
+    kernels = panel_class("gpu" if gpu_name() else "cpu")
+    rows = np.tile(np.arange(len(x), dtype=np.int32), (copies, 1))
+    return kernels([kernels.place(x)] * copies, rows, has_gaps, True)
+
+
+def _products_per_second(size: int) -> float:
+    a = np.random.default_rng(0).random((size, size), np.float32)
+    if gpu_name():
+        import cupy
+
+        a = cupy.asarray(a)
+    return size**3 / _best(lambda: float((a @ a)[0, 0]))
+
+
+def _best(function: Callable[[], Any]) -> float:
+    return min(timed(function)[1] for _ in range(5))
