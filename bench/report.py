@@ -39,6 +39,10 @@ def main(out: Path, quick: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         study = Path(folder, "demo")
         timings = _twice("demo", "demo", "--out", study)
+        if not quick:
+            cold = {"NUMBA_CACHE_DIR": Path(folder, "numba"), "MPLCONFIGDIR": Path(folder, "fonts")}
+            first = run(*COEXA, "demo", "--out", Path(folder, "first"), env=cold)
+            timings.append(Timing("demo", "coexa demo, compiling", *first[:2]))
         if not quick and _DATA.is_dir():
             study = Path(folder, "ath")
             files = sorted(_DATA.glob("ath-rnaseq-a/GSE*.gz"))
@@ -51,12 +55,14 @@ def main(out: Path, quick: bool) -> None:
         if chromium := find_chromium():
             with browser_at(chromium) as browser:
                 timings += in_browser(study, browser, 4 if quick else 20)
-    report(out, "report", timings)
+        report(out, "report", timings)
+        shutil.copy(study / "report.html", out)
 
 
 def _twice(case: str, *command: object) -> list[Timing]:
-    methods = (f"coexa {command[0]}", f"coexa {command[0]}, again")
-    return [Timing(case, method, *run(*COEXA, *command)[:2]) for method in methods]
+    first, second, method = run(*COEXA, *command), run(*COEXA, *command), f"coexa {command[0]}"
+    print(first.stdout)
+    return [Timing(case, method, *first[:2]), Timing(case, f"{method}, again", *second[:2])]
 
 
 def in_browser(study: Path, browser: Any, count: int) -> list[Timing]:

@@ -27,7 +27,7 @@ _EXPERIMENTS = {
     "pathogen": ("leaf", "log", "defence"),
     "salt": ("root", "counts", None),
 }
-_DECOY_TERMS = 40
+_DECOY_TERMS = 4
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def write_example(folder: Path, seed: int = 0) -> Example:
 
     # As in real annotations, some members of each program are not known yet.
     terms = {
-        name: rows[: len(rows) * 4 // 5] for name, rows in zip(_PROGRAMS, members, strict=True)
+        name: rows[: len(rows) * 9 // 10] for name, rows in zip(_PROGRAMS, members, strict=True)
     }
     for number in range(1, _DECOY_TERMS + 1):
         terms[f"unrelated process {number}"] = rng.choice(

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules
@@ -109,9 +111,10 @@ class Results:
         folder = self._folder(stage)
         return self.study.published(folder, _STAGES[stage][1]) if folder else None
 
-    def has_files(self, stage: str) -> bool:
-        key = self.key_of(stage)
-        return bool(key and self.study.is_current(self._folder(stage), _STAGES[stage][1], key))
+    def is_whole(self, stage: str) -> bool:
+        """Whether it has all of its files, and an undamaged record."""
+        key, place = self.key_of(stage), (self._folder(stage), _STAGES[stage][1])
+        return bool(key and self.study.is_current(*place, key) and self.study.records.has(key))
 
     def facts(self, stage: str) -> Mapping[str, Any]:
         key = self.key_of(stage)
@@ -136,6 +139,22 @@ def _is_outdated(network: Network) -> bool:
     now = {experiment.name: experiment.values_key for experiment in network.study.experiments}
     then = zip(network.experiments["experiment"], network.facts["values_keys"], strict=True)
     return any(now[name] != key for name, key in then)
+
+
+def threshold_of(network: Network) -> str:
+    """Where all edges tie at 1, it is just under that, and must not read as 1."""
+    return f"{min(network.facts['min_score'], 0.9999):.4g}"
+
+
+def strongest_first(network: Network) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    """An order of the edges, and their (edges, 2) genes in it.
+
+    Ties are shuffled: in order of name, any first so many would all be of the same few genes.
+    """
+    first, second, scores = network.edge_arrays()
+    shuffled = np.random.default_rng(0).permutation(len(scores))
+    order = shuffled[np.argsort(-scores[shuffled], kind="stable")]
+    return order, np.stack([first[order], second[order]], axis=1)
 
 
 def term_names(table: pd.DataFrame) -> "pd.Series[str]":

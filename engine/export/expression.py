@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.importing.account import sample_table
+from coexa.engine.metagenes.preparation import sample_labels
 from coexa.engine.modules.expression import log_values
 from coexa.engine.reading.headings import numbered
 from coexa.engine.store.study import Study
@@ -15,12 +16,10 @@ from coexa.engine.store.tsv import write_tsv
 
 
 def samples_of(study: Study) -> pd.DataFrame:
-    """With the `sample` first. If two experiments use one name, all get their experiment's too."""
+    """With the `sample` first. It is labelled as in the metagenes' tables."""
     table = sample_table(study)
-    names = table.pop("sample")
-    if names.duplicated().any():
-        names = table["experiment"] + ":" + names
-    table.insert(0, "sample", numbered(names.tolist()))
+    del table["sample"]
+    table.insert(0, "sample", numbered(sample_labels(study.experiments)["sample"].tolist()))
     return table
 
 

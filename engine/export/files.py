@@ -1,12 +1,9 @@
 """Files that are no part of the store."""
 
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import xxhash
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.store.tsv import defused
@@ -27,12 +24,6 @@ def replacing(path: Path) -> Iterator[Path]:
 def refuse_to_replace(folder: Path, names: Iterable[str], force: bool) -> None:
     if not force and (taken := [name for name in names if (folder / name).exists()]):
         raise CoexaError(f"{folder} already has {some_of(taken)}: add --force to replace them")
-
-
-def content_key(path: Path) -> str:
-    """Changes with the file's bytes, and not with its name or its date."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def as_word(text: str) -> str:

@@ -116,7 +116,11 @@ def _network(found: Metagenes, terms: pd.DataFrame | None, suffix: str, of: str)
     ]
     for name, place in places.items():
         centre, radius = (place.real, place.imag), radii[name]
-        axes.add_patch(Circle(centre, radius, fc="white", ec=style.GREY, lw=0.6))
+        axes.add_patch(
+            Circle(
+                centre, radius, fc=style.SKY if terms is None else "white", ec=style.GREY, lw=0.6
+            )
+        )
         if name in slices.index:
             ends = 90 - 360 * np.append(0, slices.loc[name].cumsum() / slices.loc[name].sum())
             for start, end, colour in zip(ends[1:], ends, colours, strict=False):
@@ -179,7 +183,10 @@ def _overlaps(results: Results, table: pd.DataFrame) -> Plate | None:
     strength = (-np.log10(p.to_numpy().clip(min=1e-300))).clip(max=20)
     (rows, row_tree), (columns, column_tree) = heat.clustered(strength), heat.clustered(strength.T)
     terms = summary[summary["cutoff"] == cutoff].set_index("module")["term"]
-    names = [f"{module}  {terms[module]}" for module in modules[rows]]
+    names = [
+        f"{module}  {terms[module]}" if terms[module] else f"Module {module}"
+        for module in modules[rows]
+    ]
     height = max(0.13 * len(rows), 1.2)
     figure = style.new_figure(height + 0.9, min(4.2 + 0.28 * len(columns), style.WIDTH))
     grid = figure.subplots(2, 2, width_ratios=(1, 8), height_ratios=(0.45, height))

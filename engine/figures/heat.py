@@ -39,7 +39,9 @@ def labelled_heat_map(axes: Axes, table: pd.DataFrame, low: float, high: float) 
 def colour_bar(image: Any, label: str, beside: Any = None) -> None:
     """About an inch long, whatever the height of the figure."""
     figure = image.axes.get_figure(root=True)
-    share = 1.2 / max(figure.get_figheight() - 1.2, 1.2)
+    # Before the layout, a lone panel has three quarters of the height. Labels will take an inch.
+    height = image.axes.get_position().height / 0.75 * figure.get_figheight() - 1.2
+    share = 1.2 / max(height, 1.2)
     bar = figure.colorbar(
         image, ax=beside or image.axes, shrink=share, aspect=12, pad=0.02, anchor=(0, 1)
     )
@@ -48,13 +50,26 @@ def colour_bar(image: Any, label: str, beside: Any = None) -> None:
     bar.ax.locator_params(nbins=4)
 
 
-def mark_experiments(axes: Axes, experiments: Sequence[Experiment]) -> None:
-    """Divide and name the columns, which are those experiments' samples."""
+def mark_experiments(axes: Axes, experiments: Sequence[Experiment], inches: float) -> None:
+    """Divide and name the columns, which are those experiments' samples and about so wide."""
     sizes = np.array([len(experiment.samples) for experiment in experiments])
-    ends, names = sizes.cumsum() - 0.5, [style.short(e.name, 22) for e in experiments]
+    ends, named = sizes.cumsum() - 0.5, [0]
+    middles = ends - sizes / 2
+    for at, middle in enumerate(middles):
+        if (middle - middles[named[-1]]) / sizes.sum() * inches > 0.13:
+            named.append(at)
     across = axes.get_xaxis_transform()
-    axes.vlines(ends[:-1], -0.015, 1, "black", linewidth=0.7, transform=across, clip_on=False)
-    style.name_ticks(axes.xaxis, names, ends - sizes / 2, most=45)
+    axes.vlines(
+        ends[:-1],
+        -0.015,
+        1,
+        "black",
+        linewidth=min(0.7, 3 * inches / len(ends)),
+        transform=across,
+        clip_on=False,
+    )
+    names = [style.short(experiments[at].name, 22) for at in named]
+    style.name_ticks(axes.xaxis, names, middles[named])
     style.slant(axes)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from coexa.engine.modules.analysis import Modules
+from coexa.engine.results import strongest_first
 
 Points = NDArray[np.complex128]
 Ends = NDArray[np.integer[Any]]
@@ -32,14 +33,15 @@ Subgraphs = dict[tuple[float, int], Subgraph]
 
 def subgraphs(modules: Modules) -> Subgraphs:
     """By cutoff and module."""
-    first, second, _ = modules.require_network("graphs").edge_arrays()
-    # Edges come strongest first, so an edge's number is its rank.
+    first, second = strongest_first(modules.require_network("graphs"))[1].T
     ranks = _adjacency(len(modules.study.genes), first, second, np.arange(1, len(first) + 1))
-    found = {}
+    found, drawn = {}, dict[tuple[int, ...], Subgraph]()
     for key, members in by_module(modules.members):
         genes = modules.study.genes.get_indexer(pd.Index(members["gene"]))[:MOST_GENES]
-        inside = ranks[genes][:, genes].toarray()
-        found[key] = Subgraph(genes, by_distance(inside > 0), _strongest(inside))
+        if (same := tuple(genes.tolist())) not in drawn:  # stable modules recur at each cutoff
+            inside = ranks[genes][:, genes].toarray()
+            drawn[same] = Subgraph(genes, by_distance(inside > 0), _strongest(inside))
+        found[key] = drawn[same]
     return found
 
 
@@ -105,7 +107,20 @@ def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 250) -> Points
         force = pull + mass * ((field[cells] * shares).sum(axis=0) - _GRAVITY * points)
         speed = _MOMENTUM * speed + 0.6 * force / np.maximum(held, mass)
         points += speed
-    return np.asarray(points)
+    return _spaced(points + 1e-4 * rng.normal(size=(nodes, 2)).view(complex).ravel())
+
+
+def _spaced(points: Points, steps: int = 25) -> Points:
+    """Push apart what is closer than the grid can tell, or a small cluster would be one dot."""
+    from scipy.spatial import KDTree
+
+    least, nearest = min(0.9 / np.sqrt(len(points)), 0.05), range(2, min(len(points), 9) + 1)
+    for _ in range(steps):
+        plane = points.view(float).reshape(-1, 2)
+        distances, others = KDTree(plane).query(plane, list(nearest))
+        pushes = np.sign(points[:, None] - points[others]) * np.maximum(least - distances, 0)
+        points = points + 0.5 * pushes.sum(axis=1)
+    return points
 
 
 def _adjacency(nodes: int, first: Ends, second: Ends, values: NDArray[Any]) -> "csr_array[Any]":

@@ -17,15 +17,17 @@ def plates(results: Results) -> Iterator[Plate]:
     found = results.metagenes
     if found is None:
         return
-    yield _by_series(found, labels(results))
+    has_series = found.clusters["experiment"].nunique() > 1
+    yield _by_series(found, _labels(results)) if has_series else _by_sample(found, _labels(results))
     if len(found.ranks) > 1:
         yield _ranks(found)
     yield _consensus(found)
     yield _weights(found)
-    yield _batch_check(found)
+    if has_series:
+        yield _batch_check(found)
 
 
-def labels(results: Results) -> dict[str, str]:
+def _labels(results: Results) -> dict[str, str]:
     """Each metagene's term and name, for the rows of a heat map."""
     pairs = results.metagene_summary[["metagene", "term"]].to_numpy()
     return {name: f"{style.short(term, 36)}  {name}" for name, term in pairs}
@@ -59,6 +61,17 @@ def _by_series(found: Metagenes, names: dict[str, str]) -> Plate:
     if found.facts["options"]["recipe"]["correction"] != "none":
         caption += " With the differences between experiments removed, z says less than (a) does."
     return Plate("activity", "metagenes", "Metagene activity by experiment", caption, figure)
+
+
+def _by_sample(found: Metagenes, names: dict[str, str]) -> Plate:
+    activity = found.activity.iloc[np.argsort(found.clusters["cluster"], kind="stable")]
+    figure = style.new_figure(max(0.15 * found.rank, 1.1) + 1.1)
+    axes = figure.subplots()
+    table = activity.rename(columns=names, index=lambda name: style.short(name, 18)).T
+    heat.colour_bar(heat.labelled_heat_map(axes, table, 0, table.to_numpy().max()), "Activity")
+    axes.tick_params(axis="x", rotation=90)
+    caption = "Each metagene's activity in each sample, with the samples in order of their cluster."
+    return Plate("activity", "metagenes", "Metagene activity by sample", caption, figure)
 
 
 def _ranks(found: Metagenes) -> Plate:

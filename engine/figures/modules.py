@@ -99,7 +99,7 @@ def _eigengenes(modules: Modules, level: pd.DataFrame) -> Plate:
     figure = style.new_figure(1.2 + max(0.125 * len(shown), 1.1))
     axes = figure.subplots()
     heat.colour_bar(heat.heat_map(axes, values[order], -Z_LIMIT, Z_LIMIT), "Eigengene")
-    heat.mark_experiments(axes, builders(modules.require_network("eigengenes")))
+    heat.mark_experiments(axes, builders(modules.require_network("eigengenes")), 4.5)
     style.name_ticks(axes.yaxis, _labels(shown.iloc[order]))
     caption = (
         f"{_which(shown, level)}, in every sample. A module's eigengene is the first principal "
@@ -231,7 +231,7 @@ def _one(modules: Modules, facts: "pd.Series[Any]", graph: Subgraph) -> Plate:
     values = z_scores(experiments, graph.genes)
     order, _ = heat.clustered(values)
     heat.colour_bar(heat.heat_map(right, values[order], -Z_LIMIT, Z_LIMIT), "Expression (z)")
-    heat.mark_experiments(right, experiments)
+    heat.mark_experiments(right, experiments, 2.8)
     style.name_ticks(right.yaxis, [style.short(names[at], 18) for at in order], most=_NAMED_GENES)
     left.set(title="a", anchor="N")
     right.set(title="b", ylabel="" if len(names) <= _NAMED_GENES else "Genes")

@@ -16,7 +16,7 @@ from coexa.engine.network.evidence import layout_of, pair_evidence
 from coexa.engine.network.result import Network
 from coexa.engine.network.significance import critical_r
 from coexa.engine.network.sources import Source
-from coexa.engine.results import Results
+from coexa.engine.results import Results, strongest_first, threshold_of
 from coexa.kernels.pairs import Pairs
 
 _SAMPLED_PAIRS = 100_000
@@ -41,8 +41,7 @@ def plates(results: Results) -> Iterator[Plate]:
 
 
 def _whole(results: Results, network: Network) -> Plate:
-    first, second, _ = (values[:_EDGES_PLACED] for values in network.edge_arrays())
-    genes, ends = np.unique(np.stack([first, second], axis=1), return_inverse=True)
+    genes, ends = np.unique(strongest_first(network)[1][:_EDGES_PLACED], return_inverse=True)
     points = by_forces(len(genes), *ends.T)
     drawn = ends[:_EDGES_DRAWN]
     figure = style.new_figure(4.8)
@@ -51,10 +50,10 @@ def _whole(results: Results, network: Network) -> Plate:
     size = np.clip(10_000 / len(genes), 0.5, 14)
     style.draw_dots(axes, points, "#7b8794", size)
     caption = f"The {len(genes):,} genes of the network, pulled together by their edges."
-    if len(first) < network.facts["edges"]:
-        caption = f"The {len(genes):,} genes of the strongest {len(first):,} edges."
-    if len(drawn) < len(first):
-        caption += f" The strongest {len(drawn):,} of the {len(first):,} edges are drawn."
+    if len(ends) < network.facts["edges"]:
+        caption = f"The {len(genes):,} genes of the strongest {len(ends):,} edges."
+    if len(drawn) < len(ends):
+        caption += f" The strongest {len(drawn):,} of the {len(ends):,} edges are drawn."
     if results.modules:
         summary, members = results.module_summary, results.modules.members
         cutoff, keys = summary["cutoff"].iloc[0], []
@@ -120,7 +119,7 @@ def _thresholds(results: Results, network: Network) -> Plate:
         style.count_axis(axes.yaxis, is_log=is_log)
     caption = (
         "What each threshold on the score would give. The dashed line is the one used, "
-        f"{network.facts['min_score']:.4g}."
+        f"{threshold_of(network)}."
     )
     if results.modules:
         caption += (
@@ -159,6 +158,10 @@ def _support(network: Network, holds: NDArray[np.bool_], pairs: Pairs) -> Plate:
     return Plate("support", "network", "Experiments per pair and per edge", caption, figure)
 
 
+def _percent(share: float) -> str:
+    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
+
+
 def _experiments(network: Network, sources: Sequence[Source], pairs: Pairs) -> Plate:
     shares = np.array([s.calibration.significant / max(s.calibration.tested, 1) for s in sources])
     order, rows = np.argsort(-shares, kind="stable"), np.arange(len(sources))
@@ -194,7 +197,7 @@ def _experiments(network: Network, sources: Sequence[Source], pairs: Pairs) -> P
     for axes, letter, values, label, colour in bars:
         drawn = axes.barh(rows, values, 0.6, color=colour)
         if len(rows) <= 60:
-            axes.bar_label(drawn, [f"{100 * value:.2g}%" for value in values], padding=2, size=6.5)
+            axes.bar_label(drawn, [_percent(value) for value in values], padding=2, size=6.5)
         axes.set(title=letter, xlabel=label)
         axes.margins(x=0.25)
         axes.tick_params(left=False)

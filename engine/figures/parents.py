@@ -38,14 +38,14 @@ def leading_terms(scored: pd.DataFrame) -> pd.DataFrame:
     return enriched.groupby(["metagene", "namespace"], sort=False).head(TERMS_A_METAGENE)
 
 
-def save_parent_terms(results: Results, ontology: Path, content_key: str) -> None:
+def save_parent_terms(results: Results, ontology: Path, ontology_key: str) -> None:
     """As parent_terms.tsv beside the metagenes, where later reports find it."""
     source, gsea = results.key_of("metagene terms"), scored_terms(results)
     if results.metagenes is None or source is None or gsea is None:
         return
     folder = results.metagenes.folder
     Stage(results.study, folder, "parent_terms").produce(
-        key_of(_VERSION, source, content_key),
+        key_of(_VERSION, source, ontology_key),
         lambda: {"parent_terms": parent_terms(leading_terms(gsea), read_ontology(ontology))},
         [(folder, "enrichment", source)],
     )

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 WIDTH = 7.2  # inches: two columns of a journal
 
@@ -84,7 +84,12 @@ def count_axis(axis: Axis, *, is_log: bool = False) -> None:
     """Whole numbers, as 20k or 1M. Matplotlib's own labels for a log axis are formulas."""
     axis.set_major_formatter(FuncFormatter(lambda value, _: compact(value)))
     axis.set_minor_locator(NullLocator())
-    if not is_log:
+    low, high = axis.get_view_interval()
+    if is_log:
+        axis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,), numticks=12)
+        )
+    else:
         axis.set_major_locator(MaxNLocator(6, integer=True, steps=(1, 2, 5, 10)))
 
 

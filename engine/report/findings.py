@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from coexa.engine.errors import some_of
-from coexa.engine.modules.robustness import SWAPPED
-from coexa.engine.results import Results
+from coexa.engine.modules.robustness import REAL, SWAPPED
+from coexa.engine.results import Results, threshold_of
 
 _NAMED = 2
 
@@ -39,7 +39,7 @@ def skipped(results: Results) -> list[tuple[str, str]]:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _data(results: Results) -> Finding:
@@ -55,12 +55,11 @@ def _data(results: Results) -> Finding:
 def _network(results: Results) -> Finding | None:
     if results.network is None:
         return None
+    threshold = threshold_of(results.network)
     facts, used = results.network.facts, results.network.experiments.dropna(subset="weight")
-    detail = (
-        f"They link {counted(facts['nodes'], 'gene')}, with scores above {facts['min_score']:.4g}."
-    )
+    detail = f"They link {counted(facts['nodes'], 'gene')}, with scores above {threshold}."
     if not facts["edges"]:
-        detail = " ".join(text for _, text in facts["notes"])
+        detail = " ".join(f"{text.rstrip('.')}." for _, text in facts["notes"])
     elif used["weight"].nunique() > 2:
         heaviest = used.nlargest(1, "weight").iloc[0]
         detail += f" {heaviest['experiment']} weighs most, at {heaviest['weight_share']:.0%}."
@@ -75,8 +74,14 @@ def _modules(results: Results) -> Finding | None:
     level = summary[summary["cutoff"] == cutoff]
     detail = f"The largest has {level['genes'].max():,} genes, at cutoff {cutoff:g}."
     if (random := results.table("robustness", "robustness")) is not None:
-        swapped = random[(random["model"] == SWAPPED) & (random["cutoff"] == cutoff)]
-        detail += f" Random networks have about {swapped['modules'].mean():,.0f} modules."
+        clustering = random[random["cutoff"] == cutoff].groupby("model")["clustering"].mean()
+        if pd.isna(clustering[SWAPPED]):
+            detail += " Random networks have no module."
+        else:
+            detail += (
+                f" Their clustering is {clustering[REAL]:.2f}, against {clustering[SWAPPED]:.2f} "
+                "in random networks."
+            )
     return Finding("modules", counted(len(level), "module"), _terms(level) + detail)
 
 
@@ -84,7 +89,9 @@ def _metagenes(results: Results) -> Finding | None:
     if results.metagenes is None:
         return None
     facts, summary = results.metagenes.facts, results.metagene_summary
-    detail = f"They have {summary['members'].min():,} to {summary['members'].max():,} members."
+    detail = f"The largest has {counted(summary['members'].max(), 'member')}."
+    if (diffuse := summary["metagene"][summary["members"] == 0]).size:
+        detail += f" No gene stands out in {some_of(diffuse, _NAMED)}, which is background."
     if not facts["has_structure"]:
         detail = "They predict no better than shuffled values do: treat them as noise."
     elif (carried := summary["metagene"][summary["one_sample"]]).size:

@@ -10,7 +10,7 @@ from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules
 from coexa.engine.network.result import Network
 from coexa.engine.report.findings import counted
-from coexa.engine.results import Results
+from coexa.engine.results import Results, threshold_of
 from coexa.engine.store.treatment import TREATMENTS
 
 _REFERENCES = {
@@ -142,7 +142,7 @@ def _network(network: Network) -> str:
         )
     needs_two = options["score"] != "mutual-rank" and options["min_score"] is None and used > 1
     return text + (
-        f"Pairs that scored above {facts['min_score']:.4g}"
+        f"Pairs that scored above {threshold_of(network)}"
         f"{', were significant in at least 2 experiments' * needs_two} and were held by at least "
         f"{counted(facts['min_experiments'], 'experiment')} became edges: {facts['edges']:,} "
         f"among {counted(facts['nodes'], 'gene')}."

@@ -14,7 +14,7 @@ from coexa.engine.figures.layout import Subgraphs, by_module
 from coexa.engine.network.evidence import pair_evidence
 from coexa.engine.network.result import Network
 from coexa.engine.report.methods import CORRELATIONS
-from coexa.engine.results import FDR, Results, term_names
+from coexa.engine.results import FDR, Results, strongest_first, term_names, threshold_of
 
 # These bound the page's size, whatever the study's. The networks share theirs.
 _MOST_NETWORKS, _MOST_EDGES, _MOST_CORRELATIONS = 3, 400_000, 2_800_000
@@ -93,8 +93,7 @@ def _experiments(results: Results) -> list[dict[str, Any]]:
 
 def _network(network: Network, sharers: int) -> dict[str, Any]:
     """Every gene's best edge comes first, then its second best: what does not fit is the end."""
-    first, second, scores = network.edge_arrays()
-    ends = np.stack([first, second], axis=1)
+    order, ends = strongest_first(network)
     place = pd.Series(ends.ravel()).groupby(ends.ravel()).cumcount().to_numpy().reshape(-1, 2)
     degrees = np.bincount(ends.ravel(), minlength=len(network.study.genes))
     # With the gene whose list it is in first, and in order of that gene, the edges pack well.
@@ -106,17 +105,17 @@ def _network(network: Network, sharers: int) -> dict[str, Any]:
     samples = network.experiments["samples"].to_numpy()
     analysed = np.zeros(len(degrees), np.uint8)
     analysed[network.analysed_genes()] = 1
-    edges = network.edges.iloc[kept]
+    edges = network.edges.iloc[order[kept]]
     return {
         "name": network.name,
         "correlation": CORRELATIONS[network.facts["options"]["correlation"]],
-        "min_score": network.facts["min_score"],
+        "threshold": threshold_of(network),
         "min_experiments": network.facts["min_experiments"],
         "degrees": _small(degrees),
         "analysed": analysed,
         "first": _small(ends[kept, 0]),
         "second": _small(ends[kept, 1]),
-        "thousandths": np.rint(1000 * scores[kept]).astype(np.int16),
+        "thousandths": np.rint(1000 * edges["score"].to_numpy()).astype(np.int16),
         "held": _small(edges["experiments"]),
         "positive": _small(edges["positive"]),
         "negative": _small(edges["negative"]),

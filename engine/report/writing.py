@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.export.files import content_key, refuse_to_replace, replacing
+from coexa.engine.export.files import refuse_to_replace, replacing
 from coexa.engine.importing.importer import as_study
+from coexa.engine.reading.files import digest
 from coexa.engine.report.findings import Finding, findings
 from coexa.engine.results import Results
 from coexa.engine.store.keys import key_of
@@ -80,7 +81,7 @@ def write_report(
     if ontology is not None:
         from coexa.engine.figures.parents import save_parent_terms
 
-        save_parent_terms(results, Path(ontology), content_key(Path(ontology)))
+        save_parent_terms(results, Path(ontology), digest(Path(ontology)))
     title = title or (study.path or folder).resolve().name
     key = f"{_STAGE}/{key_of(_VERSION, version('coexa'), results.key, chosen, title)}"
     if study.path is None or folder.resolve() != study.path.resolve():
@@ -88,6 +89,7 @@ def write_report(
         figures = _write(results, chosen, title, folder)
     else:
         earlier = study.published(_STAGE, _STAGE)
+        earlier = earlier if earlier and study.records.has(earlier) else None
         figures = list(study.records.facts(earlier)["figures"]) if earlier else []
         files = [folder / PAGE, *(folder / FIGURES / figure for figure in figures)]
         if earlier != key or not all(file.exists() for file in files):

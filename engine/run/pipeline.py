@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from coexa.engine.compute import Compute, DeviceChoice
-from coexa.engine.errors import CoexaError, require_whole
+from coexa.engine.errors import require_whole, some_of
 from coexa.engine.importing.importer import import_study
 from coexa.engine.metagenes.request import checked_ranks
+from coexa.engine.network.request import checked_min_score
 from coexa.engine.report.writing import Report, write_report
 from coexa.engine.results import Results
 from coexa.engine.run.steps import Knowledge, Steps
@@ -61,7 +62,7 @@ def run(
     """Import the files, run every analysis, and write `out`/report.html.
 
     Run again, it redoes only what has changed. A step that the data cannot support is skipped
-    with a warning, and so is what depends on it.
+    with a warning, and so is what depends on it. Any other failure is raised.
 
     Args:
         files: Expression files, or folders of them.
@@ -81,14 +82,13 @@ def run(
         import_options: `samples`, `probes`, `values` and the rest of `coexa.import_study`'s.
     """
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
-    # Mistakes in the options must not pass for limits of the data, nor wait for their step.
-    Compute.choose(device, memory, workers)
+    # A mistaken option must not wait for its step.
+    Compute.choose(device, memory, workers, scheduler)
     ranks, _ = checked_ranks(ranks, rank)
     seed = require_whole("seed", seed, 0)
     require_whole("min_samples", min_samples, 1)
     require_whole("restarts", 1 if restarts is None else restarts, 1)
-    if min_score is not None and not 0 <= min_score < 1:
-        raise CoexaError(f"min_score is {min_score}; it must be from 0 to just under 1")
+    checked_min_score(min_score)
     knowledge = Knowledge.of(annotation, ontology)
 
     memo, study = _import(paths, out, force, workers, import_options)
@@ -127,6 +127,11 @@ def _import(
         memo.get("imported") == _contents(before) and given.issuperset(memo["files"])
     )
     study = import_study(paths, out, force=force or is_own, workers=workers, **options)
+    earlier = {e.name: e.values_key for e in before.experiments}
+    if changed := [
+        e.name for e in study.experiments if earlier.get(e.name, e.values_key) != e.values_key
+    ]:
+        log.info(f"Replaced, as the values have changed: {some_of(changed)}")
     if not given.issuperset(memo.get("files", ())):
         log.info(
             f"{out} keeps its earlier experiments, and all {len(study.experiments)} are analysed. "
@@ -145,7 +150,7 @@ def _contents(study: Study) -> str:
 def _explained(results: Results, knowledge: Knowledge, seed: int) -> str:
     """Changes with what `Steps.explain` reads, and with what it has left in the study."""
     sources = [each.key for each in (*results.networks, results.modules, results.metagenes) if each]
-    left = [(results.key_of(stage), results.has_files(stage)) for stage in _EXPLAINING]
+    left = [(results.key_of(stage), results.is_whole(stage)) for stage in _EXPLAINING]
     return key_of(version("coexa"), knowledge.key, seed, sources, left)
 
 
@@ -165,7 +170,8 @@ def _each_message_once() -> Iterator[None]:
     def is_new(record: logging.LogRecord) -> bool:
         before = len(said)
         said.add(record.getMessage())
-        return len(said) > before
+        # A run asks for no exclusion itself: that is only the evaluation's default.
+        return len(said) > before and "none can be excluded" not in record.getMessage()
 
     sources = (
         "network.sources",

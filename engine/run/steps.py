@@ -7,15 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from coexa.engine.compute import DeviceChoice
 from coexa.engine.errors import CoexaError
-from coexa.engine.export.files import content_key
 from coexa.engine.metagenes.analysis import Metagenes, metagenes
+from coexa.engine.metagenes.request import FEWEST
 from coexa.engine.modules.analysis import modules
 from coexa.engine.modules.robustness import robustness
 from coexa.engine.network.analysis import network
 from coexa.engine.network.result import Network
 from coexa.engine.prediction.evaluation import evaluate
+from coexa.engine.reading.files import digest
 from coexa.engine.results import Results
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import DamagedError
@@ -41,7 +44,7 @@ class Knowledge:
         files = [Path(file) for file in (annotation, ontology) if file is not None]
         if missing := [file for file in files if not file.is_file()]:
             raise CoexaError(f"{missing[0]} is not a file: check its name")
-        return Knowledge(annotation, ontology, key_of([(f.name, content_key(f)) for f in files]))
+        return Knowledge(annotation, ontology, key_of([(f.name, digest(f)) for f in files]))
 
     def check(self, study: Study) -> None:
         """Refuse the wrong file now, and not after minutes of other work."""
@@ -72,7 +75,8 @@ class Steps:
     def networks(self, min_samples: int, min_score: float | None) -> Network | None:
         """Returns the entropy network."""
         build = partial(network, self.study, min_samples=min_samples, **self._on_device)
-        main = self._attempt("network", lambda: build(min_score=min_score))
+        is_small = all(len(e.samples) < min_samples for e in self.study.experiments)
+        main = self._attempt("network", lambda: build(min_score=min_score), may_skip=is_small)
         if main:
             self._attempt(
                 "mutual-rank network", lambda: build(score="mutual-rank", name="mutual-rank")
@@ -90,7 +94,8 @@ class Steps:
         self, ranks: list[int] | None, rank: int | str, restarts: int | None
     ) -> Metagenes | None:
         fit = partial(metagenes, self.study, seed=self.seed, **self._on_device)
-        return self._attempt("metagenes", lambda: fit(ranks=ranks, rank=rank, restarts=restarts))
+        work = partial(fit, ranks=ranks, rank=rank, restarts=restarts)
+        return self._attempt("metagenes", work, may_skip=_is_thin(self.study))
 
     def explain(self, results: Results, knowledge: Knowledge) -> bool:
         """Enrichment and evaluation. Returns whether nothing had to be skipped."""
@@ -104,26 +109,41 @@ class Steps:
             self._attempt(
                 "overlaps" if annotation is None else "enrichment",
                 lambda: enrich(subject, annotation, network=name, **options, **self._on_cpu),
+                may_skip=True,
             )
         elif annotation is not None:
             self._skip("enrichment", "there are no modules or metagenes to explain")
         if annotation is not None and results.network:
             options |= {"networks": [n.name for n in results.networks], "workers": self.workers}
-            self._attempt("evaluation", lambda: evaluate(self.study, annotation, **options))
+            self._attempt(
+                "evaluation", lambda: evaluate(self.study, annotation, **options), may_skip=True
+            )
         elif annotation is not None:
             self._skip("evaluation", "there is no network to judge")
         return len(self.skipped) == before
 
-    def _attempt(self, step: str, work: Callable[[], Result]) -> Result | None:
+    def _attempt(
+        self, step: str, work: Callable[[], Result], *, may_skip: bool = False
+    ) -> Result | None:
+        """`may_skip` if a refusal can only be about the data, and not the machine or an option."""
         log.info(step.capitalize())
         try:
             return work()
-        except DamagedError:
-            raise
         except CoexaError as error:
+            if not may_skip or isinstance(error, DamagedError):
+                raise
             self._skip(step, str(error))
             return None
 
     def _skip(self, step: str, reason: str) -> None:
         log.warning(f"Skipped the {step}: {reason}")
         self.skipped[step] = reason
+
+
+def _is_thin(study: Study) -> bool:
+    """Whether there are too few samples to factorise, or too few genes that most of them have."""
+    sizes, measured = [len(e.samples) for e in study.experiments], np.zeros(len(study.genes))
+    for experiment, size in zip(study.experiments, sizes, strict=True):
+        measured[experiment.rows()] += size * experiment.gene_flags().has_values
+    genes = np.count_nonzero(measured >= 0.8 * sum(sizes))
+    return bool(max(sizes) == 1 or sum(sizes) < FEWEST or genes < FEWEST)

@@ -1,3 +1,4 @@
+from .engine.demo import Demo as Demo
 from .engine.demo import demo as demo
 from .engine.enrichment.analysis import Enrichment as Enrichment
 from .engine.enrichment.analysis import enrich as enrich

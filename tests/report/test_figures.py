@@ -63,7 +63,7 @@ def test_one_metagene_of_one_signed_experiment_can_be_drawn():
     coexa.metagenes(study, rank=1, restarts=1, prepare="paper")
     results = Results.load(study)
     plates = [*metagenes.plates(results), *enrichment.plates(results)]
-    assert len(plates) == 5
+    assert len(plates) == 4
     for plate in plates:
         plate.figure.draw_without_rendering()
 

@@ -86,6 +86,8 @@ def test_a_genes_partners_and_evidence_are_the_networks(page, hostile):
         own = edges[(edges["gene_a"] == gene) | (edges["gene_b"] == gene)]
         own = own.set_index(own["gene_a"].where(own["gene_a"] != gene, own["gene_b"]))
         listing = page.locator("[data-table$=partners]")
+        listing.locator("tbody tr").last.scroll_into_view_if_needed()  # which brings more rows
+        listing.locator("tbody tr").nth(len(own) - 1).wait_for()
         partners = shown(listing).set_index("Partner")
         assert sorted(partners.index) == sorted(own.index)
         np.testing.assert_allclose(

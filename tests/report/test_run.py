@@ -2,13 +2,14 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 import coexa
 from bench import report as bench
 from coexa.engine.figures import drawing
 from coexa.engine.report.payload import payload
-from coexa.engine.results import Results
+from coexa.engine.results import Results, strongest_first
 from tests.report.cases import planted, write_planted
 
 QUICK = {"rank": 3, "restarts": 2}
@@ -93,6 +94,12 @@ def test_steps_that_the_data_cannot_support_are_skipped_with_the_reason(cli, tmp
     assert str(tmp_path) not in page
 
 
+def test_a_limit_of_the_machine_fails_the_run(cli, tmp_path):
+    command = ("run", write_planted(tmp_path, "a"), "--out", tmp_path / "s", "--memory", "1kB")
+    assert "--memory" in cli(*command, exit_code=1).stderr
+    assert not (tmp_path / "s/report.html").exists()
+
+
 def test_noise_gives_a_report_that_says_so(tmp_path, undrawn):
     done = coexa.run(write_planted(tmp_path, "noise", programs=0), tmp_path / "s", **QUICK)
     details = {finding.section: finding.detail for finding in done.report.findings}
@@ -143,6 +150,13 @@ def test_a_large_study_keeps_each_genes_best_edges(hostile, monkeypatch):
     for gene in {*first, *second}:
         best = held["thousandths"][(held["first"] == gene) | (held["second"] == gene)].max()
         assert best == round(1000 * scores[(first == gene) | (second == gene)].max())
+
+
+def test_of_tied_edges_the_first_are_not_those_of_the_first_genes():
+    built = coexa.network(planted(programs=1, size=60), min_score=0.5)
+    order, ends = strongest_first(built)
+    assert len(set(built.edges["score"][order[:100]])) == 1
+    assert np.bincount(ends[:100].ravel()).max() < 15
 
 
 def test_the_benchmark_times_the_page(hostile, browser):

@@ -42,7 +42,7 @@ function neighbourhoodOf(gene, network) {
     const reason = degree
       ? `Its ${counted(degree, "edge")} did not fit in this page`
       : network.analysed[gene]
-        ? `None of its pairs scores above ${Number(network.min_score.toPrecision(4))}`
+        ? `None of its pairs scores above ${network.threshold}`
         : `It is expressed in fewer than the ${counted(network.min_experiments, "experiment")} that an edge needs`;
     const wayOut = network.analysed[gene] ? " The command coexa gene lists its best partners all the same." : "";
     const notice = html("p", { class: "notice" }, `${reason}.${wayOut}`);
