@@ -1,7 +1,9 @@
 """A real scheduler and worker processes, on loopback."""
 
+import gc
 import threading
 import time
+import weakref
 
 import distributed
 import pandas as pd
@@ -101,6 +103,26 @@ def test_each_gpu_gets_a_worker_and_all_listen_on_loopback(study, monkeypatch):
         assert set(compute.spread("", visible, range(32))) == {"3", "5"}
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}
     assert listening() <= before
+
+
+def test_a_panel_is_freed_before_the_next_is_made(study, monkeypatch):
+    """Without the garbage collector, which runs too seldom to bound big arrays."""
+    kernels, alive, most = pairs.panel_class("cpu"), weakref.WeakSet(), []
+    make = kernels.__init__
+
+    def make_counting(self, *arguments):
+        alive.add(self)
+        most.append(len(alive))
+        make(self, *arguments)
+
+    coexa.network(planted(missing=0.02), device="cpu")  # compiling leaves garbage of its own
+    monkeypatch.setattr(kernels, "__init__", make_counting)
+    gc.disable()
+    try:
+        coexa.network(study, memory="2MB", max_edges=500, workers=1, device="cpu")
+    finally:
+        gc.enable()
+    assert len(most) > 15 and max(most) <= 2  # a calibration with gaps makes two
 
 
 def test_running_out_of_memory_shrinks_the_blocks(device, monkeypatch, caplog):

@@ -6,13 +6,15 @@ proves that no larger cutoff exists. The guess affects only the time: if it was 
 moves and the sweep is repeated.
 """
 
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from coexa.engine.compute import Result
 from coexa.engine.network.significance import (
     ALPHA,
     bh_count_between,
@@ -48,8 +50,7 @@ class Calibration(NamedTuple):
         return ALPHA * (self.significant + 0.5) / max(self.tested, 1)
 
 
-@dataclass
-class _Census:
+class _Census(NamedTuple):
     """A sweep after its listed pairs were settled in float64."""
 
     tested: int
@@ -114,15 +115,13 @@ def guess_bracket(panel: Panel, genes: int, samples: int, sweeper: Sweeper) -> t
     least_p = ALPHA / genes**2
     strongest = critical_r(least_p, samples)
     bracket = Bracket(critical_r(ALPHA, samples), strongest, strongest)
-    tallies = sweeper.sweep(
-        tiles, samples, lambda lot, room: panel.tally(lot, bracket, room), lambda tally: tally
-    )
-    tested = sum(tally.below + tally.above for tally in tallies)
-    histogram = np.sum([tally.histogram for tally in tallies], axis=0)
+    histogram, sides = _tally(panel, tiles, bracket, sweeper, lambda t: (t.below, t.above))
+    below, above = np.sum(sides, axis=0).tolist()
+    tested = below + above
     shared, edges = _bin_p_values(histogram, bracket)
 
     log_p = np.linspace(np.log(least_p), np.log(ALPHA), 400)
-    counts = np.full(len(log_p), float(sum(tally.above for tally in tallies)))
+    counts = np.full(len(log_p), float(above))
     # Counts grow nearly as a power of p, so logarithms interpolate well.
     log_counts = np.log1p(np.cumsum(histogram[shared], axis=1))
     for log_edges, row in zip(np.log(edges[:, 1:] + 1e-300), log_counts, strict=True):
@@ -146,32 +145,49 @@ def _shuffle(size: int) -> NDArray[np.int32]:
     return np.random.default_rng(20090903).permutation(size).astype(np.int32)
 
 
+def _tally(
+    panel: Panel,
+    tiles: Pairs,
+    bracket: Bracket,
+    sweeper: Sweeper,
+    settle: Callable[[Tally], Result],
+) -> tuple[Counts, list[Result]]:
+    """Histograms are added up as they come: with thousands of samples, each takes megabytes."""
+    histogram, adding = np.zeros((len(bracket.low), TALLY_BINS), np.int64), threading.Lock()
+
+    def add(tally: Tally) -> Result:
+        with adding:
+            np.add(histogram, tally.histogram, out=histogram)
+        return settle(tally)
+
+    samples = len(bracket.low) - 1
+    return histogram, sweeper.sweep(
+        tiles, samples, lambda lot, room: panel.tally(lot, bracket, room), add
+    )
+
+
 def _take_census(panel: Panel, tiles: Pairs, bracket: Bracket, sweeper: Sweeper) -> _Census:
-    def settle(tally: Tally) -> _Census:
+    def settle(tally: Tally) -> tuple[int, int, int, Floats, NDArray[np.int32]]:
         r, shared = panel.correlations(tally.listed)
         strengths = np.abs(r)
         floor, low, high = (table.take(shared) for table in bracket)
         over, reaching = strengths > high, strengths >= low
         inside = reaching & ~over
-        return _Census(
-            tally.below + tally.above + int(np.count_nonzero(~np.isnan(strengths + low))),
-            tally.above + int(np.count_nonzero(over)),
-            int(np.count_nonzero(~reaching & (strengths >= floor))),
-            tally.histogram,
-            strengths[inside],
-            shared[inside],
-        )
+        tested = tally.below + tally.above + int(np.count_nonzero(~np.isnan(strengths + low)))
+        above = tally.above + int(np.count_nonzero(over))
+        near = int(np.count_nonzero(~reaching & (strengths >= floor)))
+        return tested, above, near, strengths[inside], shared[inside]
 
-    parts = sweeper.sweep(
-        tiles, len(bracket.low) - 1, lambda lot, room: panel.tally(lot, bracket, room), settle
+    histogram, parts = _tally(panel, tiles, bracket, sweeper, settle)
+    tested, above, near, strengths, shared = zip(*parts, strict=True)
+    return _Census(
+        sum(tested),
+        sum(above),
+        sum(near),
+        histogram,
+        np.concatenate(strengths),
+        np.concatenate(shared),
     )
-    total = parts[0]
-    for part in parts[1:]:
-        total.tested, total.above = total.tested + part.tested, total.above + part.above
-        total.near, total.histogram = total.near + part.near, total.histogram + part.histogram
-    total.strengths = np.concatenate([part.strengths for part in parts])
-    total.shared = np.concatenate([part.shared for part in parts])
-    return total
 
 
 def _largest_possible_cutoff(census: _Census, bracket: Bracket, top: float) -> float:

@@ -21,7 +21,7 @@ Score = Literal["entropy", "entropy-positive", "entropy-negative", "mutual-rank"
 
 TIE = 1e-12  # a score this close to a threshold does not exceed it
 THRESHOLDS = np.arange(SCORE_BINS) / SCORE_BINS
-_BYTES_PER_EDGE = 120  # in memory while edges are sorted, and on disk with their TSV
+_BYTES_PER_EDGE = 150  # in memory while edges are sorted, and on disk with their TSV
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Request:
         return threshold
 
     def warn_of_no_edges(self, min_score: float, lacking_experiments: int | None) -> None:
-        reason = f"no pair scores above {min_score:g}. See thresholds.tsv, and lower --min-score"
+        reason = f"no pair scores above {min_score:g}. Lower --min-score"
         if lacking_experiments:
             reason = (
                 f"no two genes are in {lacking_experiments} experiments. Lower --min-experiments"

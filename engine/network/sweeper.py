@@ -46,13 +46,18 @@ class Sweeper:
     ) -> list[Settled]:
         """`settle(kernel(some tiles, room))`, for lots that together are all the tiles."""
 
+        # A loop: a function that called itself would keep the panel alive until a collection.
         def run(lot: Pairs) -> list[Settled]:
-            room = min(len(lot) * TILE * TILE, max(ROOM, TILE * TILE))
-            swept = kernel(lot, room)
-            if swept.found <= room:
-                return [settle(swept)]
-            parts = np.array_split(lot, min(len(lot), 2 * swept.found // room))
-            return [settled for part in parts for settled in run(part)]
+            waiting, settled = [lot], []
+            while waiting:
+                part = waiting.pop()
+                room = min(len(part) * TILE * TILE, max(ROOM, TILE * TILE))
+                swept = kernel(part, room)
+                if swept.found <= room:
+                    settled.append(settle(swept))
+                else:
+                    waiting += np.array_split(part, min(len(part), 2 * swept.found // room))
+            return settled
 
         size = max(1, self.kernels.WORK_PER_CALL // samples)
         lots = [tiles[start : start + size] for start in range(0, len(tiles), size)]

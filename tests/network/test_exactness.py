@@ -76,7 +76,7 @@ def test_many_samples_equal_the_direct_method(device, missing):
 
 @pytest.mark.parametrize(
     ("workers", "memory", "tiles_per_task", "work_per_call"),
-    [(1, None, 1, 1), (3, 1_200_000, 1024, 200), (5, 2_000_000, 2, 1 << 20)],
+    [(1, None, 1, 1), (3, 1_400_000, 1024, 200), (5, 2_000_000, 2, 1 << 20)],
 )
 def test_tiling_and_workers_change_nothing(
     device, monkeypatch, workers, memory, tiles_per_task, work_per_call
