@@ -5,7 +5,11 @@ import importlib
 from pathlib import Path
 
 AREAS = (
+    "commands",
+    "peers",
     "network",
+    "network_kernels",
+    "scores",
     "metagenes",
     "modules",
     "enrichment",

@@ -13,6 +13,7 @@ import pandas as pd
 import coexa
 from bench.measure import COEXA, Timing, report, run, timed
 from bench.modules import SHARED, make_study
+from bench.workloads import term_sizes
 from coexa.engine.annotation.membership import load_annotation
 from coexa.engine.compute import Compute, cores
 from coexa.engine.enrichment.gsea import gsea
@@ -31,8 +32,7 @@ def _time_gsea(genes: int, metagenes: int, terms: int, permutations: int) -> lis
     rng = np.random.default_rng(0)
     names = pd.Index([f"G{gene:06}" for gene in range(genes)])
     weights = pd.DataFrame(rng.gamma(0.3, size=(genes, metagenes)), names)
-    # As in GO, small sets are many: the density of sizes falls with their 1.5th power.
-    sizes = (np.linspace(15**-0.5, 500**-0.5, terms) ** -2).round().astype(int)
+    sizes = term_sizes(terms)
     sets = {f"T{at:04}": list(names[rng.choice(genes, n, False)]) for at, n in enumerate(sizes)}
     case = f"GSEA, {metagenes} x {terms:,} sets x {permutations:,}"
 

@@ -67,8 +67,9 @@ def call(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
 
     The arguments and the result travel as JSON.
     """
+    module = function.__globals__["__spec__"].name  # which is not __main__ under `python -m`
     code = (
-        f"import json, sys; from {function.__module__} import {function.__name__} as f; "
+        f"import json, sys; from {module} import {function.__name__} as f; "
         "print(json.dumps(f(*json.loads(sys.argv[1]))))"
     )
     finished = run(sys.executable, "-c", code, json.dumps(arguments))
@@ -91,7 +92,8 @@ def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    return f"{cores()} cores of {models[0] if models else platform.machine()}, {gpu_name() or 'no GPU'}"
+    model = models[0] if models else platform.machine()
+    return f"{cores()} cores of {model}, {gpu_name() or 'no GPU'}"
 
 
 def report(out: Path, area: str, timings: Sequence[Timing]) -> pd.DataFrame:

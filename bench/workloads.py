@@ -50,6 +50,11 @@ def nmf_matrix(genes: int = 7000, samples: int = 783, rank: int = 15, seed: int 
     return np.maximum(w @ h + rng.normal(0, 0.3, (genes, samples)), 0)
 
 
+def term_sizes(terms: int) -> NDArray[np.int64]:
+    """From 15 to 500. As in GO, small sets are many: their density falls with the 1.5th power."""
+    return (np.linspace(15**-0.5, 500**-0.5, terms) ** -2).round().astype(int)
+
+
 def as_frames(matrices: Sequence[Matrix]) -> dict[str, pd.DataFrame]:
     """Experiments E000, E001, ... on genes G000000, G000001, ..., so that names sort as rows do."""
     genes = pd.Index([f"G{row:06d}" for row in range(len(matrices[0]))], name="gene")

@@ -1,0 +1,228 @@
+"""Every command and its Python function, on a small input, a real one and one ten times as large.
+
+python -m bench.commands [--sizes SIZE...] [--commands COMMAND...] [--ways WAY...]
+"""
+
+import argparse
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import coexa
+from bench import workloads
+from bench.importing import write_tables
+from bench.measure import COEXA, ROOT, Timing, report, run, timed
+
+SIZES = ("small", "real", "tenfold")
+WAYS = {
+    "command": "coexa, command",
+    "function": "coexa, function in a warm process",
+    "again": "coexa, command again",
+    "cold": "coexa, command with no compiled kernels",
+}
+# In the order in which a study is built, each with the commands whose results it reads.
+COMMANDS = {
+    "--help": (),
+    "doctor": (),
+    "demo": (),
+    "run": (),
+    "import": (),
+    "info": ("import",),
+    "network": ("import",),
+    "modules": ("network",),
+    "robustness": ("modules",),
+    "validate": ("modules",),
+    "metagenes": ("import",),
+    "project": ("metagenes",),
+    "enrich": ("modules", "metagenes"),
+    "evaluate": ("network",),
+    "gene": ("modules", "metagenes", "evaluate"),
+    "report": ("robustness", "validate", "enrich", "evaluate"),
+    "export": ("modules", "metagenes"),
+}
+_WHOLE_RUNS = ("demo", "run")
+_WITHOUT_INPUT = ("--help", "doctor", "demo")
+_WITHOUT_FUNCTION = ("--help", "doctor")
+# bench.importing and bench.scale time the first two at this size, and `run` is the others' sum.
+_LEFT_OUT = {
+    "small": (),
+    "real": _WITHOUT_INPUT,
+    "tenfold": (*_WITHOUT_INPUT, "import", "network", "run"),
+}
+_DATA = ROOT.parent / "shared" / "data"
+_SWEEP = {"ranks": "2:10", "restarts": 10}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`others` are files of experiments that build nothing. `options` are by command."""
+
+    files: list[Path]
+    others: list[Path]
+    known: dict[str, Path]
+    gene: str
+    options: dict[str, dict[str, Any]]
+
+    def call(self, command: str, study: Path) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments and the options, which are the same at the command line and in Python."""
+        arguments, options = {
+            "--help": ([], {}),
+            "doctor": ([], {}),
+            "demo": ([], {"out": study}),
+            "run": ([self.files], {"out": study, **self.known, **_SWEEP}),
+            "import": ([self.files], {"out": study}),
+            "validate": ([study], {"against": study.with_name("others")}),
+            "metagenes": ([study], _SWEEP),
+            "project": ([study, self.others], {}),
+            "enrich": ([study], self.known),
+            "evaluate": ([study], self.known),
+            "gene": ([study, self.gene], {}),
+            "export": ([study], {"force": True}),
+        }.get(command, ([study], {}))
+        return arguments, options | self.options.get(command, {})
+
+    def command_line(self, command: str, study: Path) -> list[Any]:
+        arguments, options = self.call(command, study)
+        words = [*COEXA, command]
+        for argument in arguments:
+            words += argument if isinstance(argument, list) else [argument]
+        for name, value in options.items():
+            text = ",".join(value) if isinstance(value, list) else value
+            words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={text}"))
+        return words
+
+    def in_python(self, command: str, study: Path) -> None:
+        arguments, options = self.call(command, study)
+        if command == "info":
+            coexa.Study(study).info()
+        else:
+            getattr(coexa, {"import": "import_study"}.get(command, command))(*arguments, **options)
+
+
+def main(
+    out: Path,
+    quick: bool,
+    sizes: Collection[str] = SIZES,
+    commands: Collection[str] = tuple(COMMANDS),
+    ways: Collection[str] = tuple(WAYS),
+) -> None:
+    if quick:
+        sizes, commands, ways = ["small"], ["--help", "import", "info"], ["function", "again"]
+    timings = []
+    with tempfile.TemporaryDirectory() as scratch:
+        _warm_up(Path(scratch, "warming"), commands)
+        for size in sizes:
+            if size == "real" and not _DATA.is_dir():
+                print(f"{_DATA} is not there, so the real input is not timed")
+                continue
+            folder = Path(scratch, size)
+            timings += time_commands(size, inputs_of(size, folder), folder, commands, ways)
+    report(out, "commands", timings)
+
+
+def _warm_up(folder: Path, commands: Collection[str]) -> None:
+    """Fill numba's cache, and load the libraries that the functions use."""
+    inputs, steps = inputs_of("small", folder), set(commands) - set(_WHOLE_RUNS)
+    is_whole = steps != set(commands)
+    list(time_commands("small", inputs, folder, steps | {"report"} if is_whole else steps, ()))
+    if is_whole:
+        coexa.network(folder / "study", score="mutual-rank")
+
+
+def inputs_of(size: str, folder: Path) -> Inputs:
+    folder.mkdir()
+    if size == "small":
+        return _simulated(folder, genes=1500, experiments=6, others=2, terms=60, options={})
+    if size == "real":
+        known = {
+            "annotation": _DATA / "go/arabidopsis_tair_2015.tsv.gz",
+            "ontology": _DATA / "go/go-2015-07-11.cut.obo.gz",
+        }
+        files = sorted(_DATA.glob("ath-rnaseq-a/GSE*"))
+        return Inputs(files, sorted(_DATA.glob("ath1-mini/*.tsv.gz")), known, "AT3G12580", {})
+    # Ten times the real input's experiments, samples, edges and terms.
+    options = {
+        "network": {"max_edges": 2_000_000, "min_score": 0.1},
+        "robustness": {"repeats": 1},
+    }
+    return _simulated(
+        folder, genes=20_000, experiments=100, others=50, terms=20_000, options=options
+    )
+
+
+def _simulated(
+    folder: Path, genes: int, experiments: int, others: int, terms: int, options: dict[str, Any]
+) -> Inputs:
+    frames = workloads.as_frames(workloads.compendium(genes, experiments + others, seed=9))
+    files, names = write_tables(folder / "tables", frames), frames["E000"].index
+    rng = np.random.default_rng(9)
+    sets = [names[rng.choice(genes, size, False)] for size in workloads.term_sizes(terms)]
+    lines = pd.Series({f"T{at:05}": "\t\t" + "\t".join(own) for at, own in enumerate(sets)})
+    (annotation := folder / "terms.gmt").write_text("\n".join(lines.index + lines) + "\n")
+    known = {"annotation": annotation}
+    return Inputs(files[:experiments], files[experiments:], known, names[0], options)
+
+
+def time_commands(
+    size: str, inputs: Inputs, folder: Path, commands: Collection[str], ways: Collection[str]
+) -> Iterator[Timing]:
+    """Each way but "again" starts from its own copy of the study as earlier commands left it."""
+    commands = [command for command in commands if command not in _LEFT_OUT[size]]
+    needed = _with_earlier(commands)
+    if "validate" in needed:
+        coexa.import_study(inputs.others, folder / "others")
+    for command in filter(needed.__contains__, COMMANDS):
+        study = folder / (command if command in _WHOLE_RUNS else "study")
+        chosen = ways if command in commands else ()
+        found = _at_the_command_line(inputs, command, study, chosen, cold=size == "small")
+        if command not in _WITHOUT_FUNCTION and ("function" in chosen or not found):
+            found["function"] = timed(partial(inputs.in_python, command, study))[1:]
+        elif found and (copy := study.with_name("copy")).exists():
+            shutil.rmtree(study, ignore_errors=True)
+            copy.rename(study)
+        for way in WAYS:
+            if way in chosen and way in found:
+                yield Timing(f"{command}, {size}", WAYS[way], *found[way])
+
+
+def _at_the_command_line(
+    inputs: Inputs, command: str, study: Path, ways: Collection[str], cold: bool
+) -> dict[str, tuple[float, ...]]:
+    copy, found = study.with_name("copy"), {}
+
+    def once(way: str, **env: Any) -> None:
+        if way != "again":
+            shutil.rmtree(copy, ignore_errors=True)
+            if study.exists():
+                shutil.copytree(study, copy)
+        found[way] = run(*inputs.command_line(command, copy), env=env)[:2]
+
+    if cold and "cold" in ways:
+        with tempfile.TemporaryDirectory() as empty:
+            once("cold", NUMBA_CACHE_DIR=empty, CUPY_CACHE_DIR=empty)
+    if "command" in ways or "again" in ways:
+        once("command")
+    if "again" in ways:
+        once("again")
+    return found
+
+
+def _with_earlier(commands: Collection[str]) -> set[str]:
+    return set(commands).union(*(_with_earlier(COMMANDS[command]) for command in commands))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m bench.commands")
+    names = {command.lstrip("-"): command for command in COMMANDS}
+    for option, choices in (("--sizes", SIZES), ("--commands", names), ("--ways", WAYS)):
+        parser.add_argument(option, nargs="+", choices=choices, default=list(choices))
+    parser.add_argument("--out", type=Path, default=Path("bench/out"), help="for tables and plots")
+    given = parser.parse_args()
+    main(given.out, False, given.sizes, [names[name] for name in given.commands], given.ways)

@@ -1,0 +1,39 @@
+import inspect
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import typer
+
+import coexa
+from bench import commands, peers
+from coexa.cli.app import app
+
+INPUTS = commands.Inputs([Path("a.tsv")], [Path("b.tsv")], {"annotation": Path("c.gmt")}, "G1", {})
+CLI = typer.main.get_command(app).commands
+
+
+def test_every_command_is_timed():
+    assert set(commands.COMMANDS) == {"--help", *CLI}
+
+
+@pytest.mark.parametrize("name", CLI)
+def test_a_timed_call_suits_the_command_and_its_function(name):
+    words = INPUTS.command_line(name, Path("study"))[len(commands.COEXA) + 1 :]
+    arguments, options = INPUTS.call(name, Path("study"))
+    assert set(options) <= set(CLI[name].make_context(name, list(map(str, words))).params)
+    if name in coexa.__all__:
+        inspect.signature(getattr(coexa, name)).bind(*arguments, **options)
+
+
+def test_the_commands_benchmark_runs(tmp_path):
+    commands.main(tmp_path, quick=True)
+    table = pd.read_csv(tmp_path / "commands.tsv", sep="\t")
+    counts = table["case"].value_counts().to_dict()
+    assert counts == {"--help, small": 1, "import, small": 2, "info, small": 2}
+
+
+def test_peers_that_are_not_installed_are_skipped(tmp_path, capsys):
+    peers.main(tmp_path, quick=True, python="false")
+    assert "not timed: CorALS, NApy, nmf-torch" in capsys.readouterr().out
+    assert set(pd.read_csv(tmp_path / "peers.tsv", sep="\t")["method"]) == {"coexa"}
