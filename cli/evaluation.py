@@ -111,9 +111,12 @@ def gene(
     """Show a gene's partners, modules, metagenes and likely functions."""
     ids = options.split_commas(",".join(genes)) or []
     tables = coexa.gene(study, ids, name=name, top=top).tables()
+    steps = {kind: step for kind, (_, step) in _SECTIONS.items() if step and kind not in tables}
+    if "modules" in steps and name != "main":
+        steps["modules"] += f" --name {name}"
     if tsv is not None:
         if tsv not in tables:
-            step = _SECTIONS[tsv][1]
+            step = steps.get(tsv)
             needs = (
                 f"run `{step}` first" if step else "it takes genes of the network, two for a pair"
             )
@@ -122,10 +125,8 @@ def gene(
         return
     for section, table in tables.items():
         print(f"{_SECTIONS[section][0]}\n{'none' if table.empty else _aligned(table)}\n")
-    if steps := [
-        f"`{step}`" for kind, (_, step) in _SECTIONS.items() if step and kind not in tables
-    ]:
-        terminal.say(f"There will be more to show after {', '.join(steps)}.")
+    if steps:
+        terminal.say(f"There will be more to show after `{'`, `'.join(steps.values())}`.")
 
 
 def _aligned(table: "pd.DataFrame") -> str:

@@ -97,6 +97,11 @@ def as_study(data: StudyLike) -> Study:
         return data
     if isinstance(data, pd.DataFrame | Mapping):
         return import_study(data)
+    if not isinstance(data, str | os.PathLike):
+        raise CoexaError(
+            f"a study is needed here, not a {type(data).__name__}: give a Study (such as a "
+            "result's .study), its folder, or DataFrames by experiment name"
+        )
     if not (study := Study(data)).experiments:
         raise CoexaError(f"{study.path} is empty, as its import did not finish: run that again")
     return study

@@ -10,6 +10,7 @@ DATA_EXTENSION = re.compile(
     r"(\.(gz|bz2|xz))?$"
 )
 _EXTENSIONS = re.compile(r"(?<=.)(\.[A-Za-z][A-Za-z0-9_]*)+$")
+_GEO_SUFFIX = re.compile(r"(?<=\d)_series_matrix$")
 
 
 def stem_of(path: Path) -> str:
@@ -24,7 +25,7 @@ def without_format(path: Path) -> str:
 
 def experiment_names(paths: Sequence[Path]) -> dict[Path, str]:
     """Files that would share a name keep more of theirs, and then their folder's."""
-    names = {path: stem_of(path) for path in paths}
+    names = {path: _GEO_SUFFIX.sub("", stem_of(path)) for path in paths}
     for with_folder in (False, True):
         counts = Counter(names.values())
         for path in [path for path in paths if counts[names[path]] > 1]:

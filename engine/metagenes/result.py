@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.store.study import Study, result_folder
+from coexa.engine.importing.importer import as_study
+from coexa.engine.store.study import PathLike, Study, hold, result_folder
 
 STAGE = "metagenes"
 
@@ -37,9 +38,13 @@ class Metagenes:
     name: str
     key: str
 
+    def __post_init__(self) -> None:
+        hold(self, self.key)
+
     @staticmethod
-    def load(study: Study, name: str = "main") -> "Metagenes":
+    def load(study: Study | PathLike, name: str = "main") -> "Metagenes":
         """The metagenes that `coexa metagenes` last saved under that name."""
+        study = as_study(study)
         key = study.published(result_folder("metagenes", name), STAGE)
         if key is None:
             others = study.folders("metagenes")

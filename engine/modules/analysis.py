@@ -47,8 +47,9 @@ class Modules:
     network: Network | None
 
     @staticmethod
-    def load(study: Study, name: str = "main") -> "Modules":
+    def load(study: Study | PathLike, name: str = "main") -> "Modules":
         """The modules that `coexa modules` last found in the network of that name."""
+        study = as_study(study)
         network = Network.load(study, name)
         key = study.published(network.folder, STAGE)
         if key is None:
@@ -191,6 +192,7 @@ def network_edges(network: Network) -> tuple[Edges, NDArray[np.intp]]:
 
 def builders(network: Network) -> list[Experiment]:
     """The experiments that count in the network's scores."""
+    network.require_current()
     names = set(network.experiments.dropna(subset="weight")["experiment"])
     return [experiment for experiment in network.study.experiments if experiment.name in names]
 

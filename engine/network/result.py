@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.store.study import Study, result_folder
+from coexa.engine.importing.importer import as_study
+from coexa.engine.store.study import PathLike, Study, hold, result_folder
 
 STAGE = "network"
 
@@ -27,9 +28,13 @@ class Network:
     name: str
     key: str
 
+    def __post_init__(self) -> None:
+        hold(self, self.key)
+
     @staticmethod
-    def load(study: Study, name: str = "main") -> "Network":
+    def load(study: Study | PathLike, name: str = "main") -> "Network":
         """The network that `coexa network` last saved under that name."""
+        study = as_study(study)
         key = study.published(result_folder("networks", name), STAGE)
         if key is None:
             others = study.folders("networks")
@@ -50,6 +55,15 @@ class Network:
     def facts(self) -> Mapping[str, Any]:
         """`edges`, `nodes`, `min_score` and `min_experiments` as applied, and the `options`."""
         return self.study.records.facts(self.key)
+
+    def require_current(self) -> None:
+        now = {experiment.name: experiment.values_key for experiment in self.study.experiments}
+        then = zip(self.facts["experiments"]["experiment"], self.facts["values_keys"], strict=True)
+        if replaced := [name for name, key in then if now[name] != key]:
+            raise CoexaError(
+                f"{some_of(replaced)} was replaced after the network {self.name} was built: "
+                "run `coexa network` again"
+            )
 
     def edge_arrays(self) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]:
         """Each edge's two genes, as positions in `study.genes`, and its score."""

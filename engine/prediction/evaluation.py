@@ -41,7 +41,8 @@ class Evaluation:
     tables: Tables
 
     @staticmethod
-    def load(study: Study) -> "Evaluation":
+    def load(study: Study | PathLike) -> "Evaluation":
+        study = as_study(study)
         key = study.published(FOLDER, STAGE)
         if key is None:
             raise CoexaError(

@@ -65,12 +65,13 @@ def load(study: Path, *, create: bool) -> Catalogue:
     import zarr
 
     if not (study / STORE).exists():
+        if study.is_file():
+            way_out = "choose another name" if create else "`coexa import` makes one of it"
+            raise CoexaError(f"{study} is a file, and a study is a folder: {way_out}")
         if not create:
             raise CoexaError(
                 f"{study} is not a study: make one with `coexa import FILE... --out {study}`"
             )
-        if study.is_file():
-            raise CoexaError(f"{study} is a file, and a study is a folder: choose another name")
         return Catalogue()
     try:
         root = zarr.open_group(study / STORE, mode="r", zarr_format=3)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -29,6 +30,7 @@ PathLike = str | os.PathLike[str]
 DAYS_KEPT = 30
 # A few bytes each, that took long to find.
 _KEPT_FOR_EVER = ("calibrations/",)
+_held: WeakValueDictionary[tuple[str, int], Any] = WeakValueDictionary()
 
 
 class Study:
@@ -129,6 +131,9 @@ class Study:
         changed.genes_key = genes_key
         changed.receipts = dict(sorted((changed.receipts | dict(receipts)).items()))
         replaced = self._catalogue.imported_keys() - changed.imported_keys()
+        earlier = [f for f in changed.results if f.startswith(("networks/", "metagenes/"))]
+        if earlier and changed.experiment_keys() != self._catalogue.experiment_keys():
+            log.info(f"Until built again, these lack the new values: {some_of(earlier)}")
         self.flush(changed.experiment_keys())
         self._commit(changed)
         for key in replaced:
@@ -148,8 +153,8 @@ class Study:
         return set(self.records.unchecked(kind)) - listed
 
     def drop_unpublished(self, kind: str) -> None:
-        """Remove the records under `kind/` that no folder shows any more."""
-        for key in self.unlisted(kind):
+        """Remove the records under `kind/` that no folder shows any more, and nothing holds."""
+        for key in self.unlisted(kind) - {key for key, _ in _held}:
             self.records.remove(key)
 
     def published(self, folder: str, stage: str) -> str | None:
@@ -224,6 +229,11 @@ class Study:
             assert self._writing, "changes to a study belong inside `writing()`"
             catalogues.save(changed, self.path)
         self._catalogue = changed
+
+
+def hold(result: object, key: str) -> None:
+    """Keep the record while this object lives, even if another result takes its name."""
+    _held[key, id(result)] = result
 
 
 def result_folder(kind: str, name: str) -> str:

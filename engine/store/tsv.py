@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from coexa.engine.store import disk
 
-_ROWS_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE = 1 << 21
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -47,8 +47,9 @@ def write_tsv(table: pd.DataFrame, file: BinaryIO) -> None:
     """UTF-8, numbers to full precision, and an empty cell for a missing value."""
     file.write("\t".join(_as_cell(str(name)) for name in table.columns).encode() + b"\n")
     columns = [_as_arrow(column) for _, column in table.items()]
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        cells = [column.slice(start, _ROWS_AT_ONCE).cast(pa.string()) for column in columns]
+    rows = max(1, _CELLS_AT_ONCE // max(len(columns), 1))
+    for start in range(0, len(table), rows):
+        cells = [column.slice(start, rows).cast(pa.string()) for column in columns]
         lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
         text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
         file.write(text[0].as_buffer())

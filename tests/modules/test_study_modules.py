@@ -83,8 +83,7 @@ def test_results_are_reused_and_withdrawn_with_their_network(cli, tmp_path, monk
     coexa.network(study, min_score=0.9, filter="none")
     assert not (folder / "modules.tsv").exists()
     assert "clusters" not in read(folder / "thresholds.tsv")
-    with pytest.raises(coexa.CoexaError):
-        coexa.modules(old_network)
+    assert gene_sets(coexa.modules(old_network).members) == gene_sets(first.members)
     assert not (folder / "modules.tsv").exists()
 
 
