@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -54,11 +55,19 @@ def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
             found = _tair(table)
         else:
             found = _any_table(path, table, genes)
-    found = found.reindex(columns=_COLUMNS).astype("string").fillna("").reset_index(drop=True)
-    found["namespace"] = found["namespace"].str.upper().map(_NAMESPACES).fillna("")
-    found["evidence"] = found["evidence"].str.upper()
-    found["term"] = found["term"].str.replace("[\\s\N{NO-BREAK SPACE}]+", " ", regex=True)
-    return found[(found["gene"] != "") & (found["term"] != "")]
+    found = found.reindex(columns=_COLUMNS, fill_value="").astype("string").fillna("")
+    found = found[(found["gene"] != "") & (found["term"] != "")].reset_index(drop=True)
+    return found.assign(
+        term=_respelled(found["term"], lambda term: re.sub(r"\s+", " ", term)),
+        namespace=_respelled(found["namespace"], lambda word: _NAMESPACES.get(word.upper(), "")),
+        evidence=_respelled(found["evidence"], str.upper),
+    )
+
+
+def _respelled(cells: "pd.Series[str]", spell: Callable[[str], str]) -> "pd.Index[str]":
+    """Millions of rows have few distinct cells."""
+    codes, distinct = pd.factorize(cells)
+    return pd.Index([spell(cell) for cell in distinct.tolist()], dtype="string")[codes]
 
 
 def _is_gmt(path: Path, top: list[Row], genes: "pd.Index[str]") -> bool:

@@ -18,12 +18,11 @@ from coexa.engine.enrichment.comparisons import generality, overlaps
 from coexa.engine.enrichment.gene_sets import GeneSets
 from coexa.engine.enrichment.gsea import gsea
 from coexa.engine.enrichment.over_representation import Criteria, over_represented
-from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.importer import as_study
 from coexa.engine.metagenes.result import STAGE as METAGENES_STAGE
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules
-from coexa.engine.modules.mcode import require_whole
 from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.network.result import Network
 from coexa.engine.store.keys import key_of

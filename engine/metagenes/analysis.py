@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -222,8 +223,8 @@ def _survey(
     """Each rank's agreement between restarts, and the held-out errors with that of rank 1."""
     records, samples = sweep.records, sweep.values.shape[1]
 
-    def compare(fits: tuple[int, list[Fit]]) -> Agreement:
-        return agreement(Restarts.read(records, *fits), scale)
+    def compare(fits: dict[int, list[Fit]]) -> dict[int, Agreement]:
+        return {k: agreement(own, scale) for k, own in Restarts.read(records, fits).items()}
 
     def survey(compute: Compute) -> tuple[dict[int, Agreement], dict[int, float]]:
         # The hungriest steps are planned first, so that too small a budget is refused at once.
@@ -231,10 +232,11 @@ def _survey(
         at_once = tasks_at_once(compute.for_tasks, 3 * sweep.values.nbytes, each)
         planned = replace(sweep, compute=compute)
         errors = planned.held_out(f"{label}, with values held out", sorted({1, *ranks}), folds)
-        fits = list(planned.fit(label, ranks, restarts).items())
+        fits = planned.fit(label, ranks, restarts).items()
         del planned  # and with it the matrix on the device
-        agreements = run_tasks(compute, "Comparing restarts", compare, fits, at_once)
-        return dict(zip(ranks, agreements, strict=True)), errors
+        by_record = [dict(own) for _, own in groupby(fits, lambda item: item[1][0].record)]
+        parts = run_tasks(compute, "Comparing restarts", compare, by_record, at_once)
+        return {rank: found for part in parts for rank, found in part.items()}, errors
 
     return sweep.compute.shrinking(survey)
 

@@ -4,7 +4,7 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,15 +49,14 @@ class Restarts(NamedTuple):
     lengths: Floats
 
     @staticmethod
-    def read(records: Records, rank: int, fits: list[Fit]) -> "Restarts":
-        def gathered(name: str) -> Floats:
-            parts = []
-            for record, together in itertools.groupby(fits, lambda fit: fit.record):
-                stack = records.array(record, name)
-                parts += [stack[fit.row : fit.row + rank].copy() for fit in together]
-            return np.stack(parts)
+    def read(records: Records, fits: dict[int, list[Fit]]) -> "dict[int, Restarts]":
+        """Of several ranks, since a record may hold many and is read whole."""
+        array = cache(records.array)
 
-        return Restarts(fits, gathered("h"), gathered("lengths"))
+        def gathered(name: str, rank: int) -> Floats:
+            return np.stack([array(fit.record, name)[fit.row :][:rank] for fit in fits[rank]])
+
+        return {k: Restarts(fits[k], gathered("h", k), gathered("lengths", k)) for k in fits}
 
 
 @dataclass(frozen=True)

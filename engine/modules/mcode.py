@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute, Item, Result
-from coexa.engine.errors import CoexaError, require_choice
+from coexa.engine.errors import CoexaError, require_choice, require_whole
 from coexa.engine.modules.graph import Graph
 
 Density = Literal["legacy", "current"]
@@ -38,11 +38,6 @@ class Settings:
             raise CoexaError(f"fluff is {self.fluff}; it is a density, from 0 to 1")
         for option, least in (("degree_cutoff", 2), ("k_core", 2), ("max_depth", 1)):
             require_whole(option, getattr(self, option), least)
-
-
-def require_whole(option: str, value: object, least: int) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value < 2**31:
-        raise CoexaError(f"{option} is {value!r}; give a whole number, {least} or more")
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute
-from coexa.engine.errors import require_choice
+from coexa.engine.errors import require_choice, require_whole
 from coexa.engine.modules.analysis import ModulesLike, as_modules, network_edges
 from coexa.engine.modules.graph import Graph
-from coexa.engine.modules.mcode import mcode, require_whole
+from coexa.engine.modules.mcode import mcode
 from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.store.keys import key_of
 

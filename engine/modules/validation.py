@@ -13,11 +13,10 @@ from scipy.sparse import csr_array
 from coexa.engine.annotation.matching import checked_positions, positions_in
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.significance import benjamini_hochberg
-from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.importer import StudyLike, as_study
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules, builders
 from coexa.engine.modules.expression import Profiles, log_values, row_means
-from coexa.engine.modules.mcode import require_whole
 from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.keys import key_of

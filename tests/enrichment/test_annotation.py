@@ -133,6 +133,7 @@ def test_an_evidence_filter_that_cannot_work_says_so(load, caplog):
         load(WITH_CODES[0], exclude_evidence=["IAE"])
     with pytest.raises(CoexaError, match=r"leaves nothing.*no evidence codes"):
         load(lines("{gene}\t{term}"), evidence=["IDA"])
+    caplog.set_level(logging.INFO)
     load(lines("{gene}\t{term}"), exclude_evidence=["IEA"])
     assert "none can be excluded" in caplog.text
 
