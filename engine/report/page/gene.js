@@ -6,7 +6,7 @@ let networkShown = 0;
 const mainModule = (gene) => study.modulesOf(gene).find((module) => module.cutoff === study.cutoffs[0]);
 const moduleColumn = (gene) => textColumn("Module", (row) => {
   const module = mainModule(gene(row));
-  return module && shortened(`${module.module} ${module.term}`, 30);
+  return module && shortened(`${module.module} ${module.term}`, 26);
 }, (row) => mainModule(gene(row)).address);
 
 function geneView(name) {
