@@ -45,6 +45,6 @@ def _try_kernels(device: devices.Device) -> Finding:
     except Exception as error:  # compilers and drivers fail in too many ways to name
         remedy = "the cuda12 or cuda13 extra" if device == "gpu" else "numba"
         return Finding(subject, f"failed ({error}). Reinstall {remedy}", is_fault=True)
-    if not np.isclose(r, np.corrcoef(values)[0, 1]):
+    if not np.isclose(r, np.asarray(np.corrcoef(values))[0, 1]):
         return Finding(subject, "gave a wrong answer: do not use this device", is_fault=True)
     return Finding(subject, "compile and give the right answer")

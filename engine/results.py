@@ -70,7 +70,7 @@ class Results:
             return []
         others = [name for name in self.study.folders("networks") if name != self.network.name]
         loaded = (Network.load(self.study, name) for name in others)
-        return [self.network, *(each for each in loaded if not _is_outdated(each))]
+        return [self.network, *(each for each in loaded if not each.replaced_experiments())]
 
     @cached_property
     def modules(self) -> Modules | None:
@@ -132,13 +132,6 @@ class Results:
             return place
         owner = self.network if place == "network" else self.metagenes
         return owner.folder if owner else ""
-
-
-def _is_outdated(network: Network) -> bool:
-    """Whether an experiment has been imported again, with other values, since it was built."""
-    now = {experiment.name: experiment.values_key for experiment in network.study.experiments}
-    then = zip(network.experiments["experiment"], network.facts["values_keys"], strict=True)
-    return any(now[name] != key for name, key in then)
 
 
 def threshold_of(network: Network) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute
-from coexa.engine.errors import CoexaError
 from coexa.engine.network.blocks import Layout
 from coexa.engine.network.calibration import Calibration
 from coexa.engine.network.result import Network
@@ -52,16 +51,12 @@ def support_of(
 
 def layout_of(network: Network, weighted_only: bool) -> tuple[Layout, list[float]]:
     """All genes of the study, in its order, in a saved network's experiments; and their weights."""
+    network.require_current()
     table, options = network.facts["experiments"], network.facts["options"]
     stored = {experiment.name: experiment for experiment in network.study.experiments}
     critical = np.split(network.array("critical"), np.cumsum(np.add(table["samples"], 1)))
     sources, weights = [], []
     for at, name in enumerate(table["experiment"]):
-        if stored[name].values_key != network.facts["values_keys"][at]:
-            raise CoexaError(
-                f"{name} was replaced after the network {network.name} was built: "
-                "run `coexa network` again"
-            )
         if table["weight"][at] is not None or not weighted_only:
             source = Source.of(stored[name], options["correlation"], options["filter"])
             calibration = Calibration(table["tested_pairs"][at], table["significant_pairs"][at])

@@ -56,10 +56,14 @@ class Network:
         """`edges`, `nodes`, `min_score` and `min_experiments` as applied, and the `options`."""
         return self.study.records.facts(self.key)
 
-    def require_current(self) -> None:
+    def replaced_experiments(self) -> list[str]:
+        """Those imported again, with other values, since it was built."""
         now = {experiment.name: experiment.values_key for experiment in self.study.experiments}
         then = zip(self.facts["experiments"]["experiment"], self.facts["values_keys"], strict=True)
-        if replaced := [name for name, key in then if now[name] != key]:
+        return [name for name, key in then if now[name] != key]
+
+    def require_current(self) -> None:
+        if replaced := self.replaced_experiments():
             raise CoexaError(
                 f"{some_of(replaced)} was replaced after the network {self.name} was built: "
                 "run `coexa network` again"

@@ -53,6 +53,6 @@ def cross_validate(
         for gene in touched[:count]:
             vote = votes[gene, fold] / max(degrees[gene], 1e-30)
             for at in range(size):
-                halves += np.int64(hidden[at] > vote) + np.int64(hidden[at] >= vote)
+                halves += int(hidden[at] > vote) + int(hidden[at] >= vote)
         if size and outside:
             aurocs[fold] = halves / (2 * size * outside)
