@@ -17,7 +17,7 @@ def _digest_of_all_kernels() -> bytes:
 
 
 def _for_kernels(locator: Any) -> Any:
-    """numba checks only a kernel's own file, and would keep one whose callee or constant changed."""
+    """numba checks only a kernel's own file, and would keep one whose callee has changed."""
 
     def from_function(cls: Any, function: Any, file: str) -> Any:
         is_ours = function.__module__.startswith(__name__)
