@@ -1,7 +1,7 @@
 """One vector for each gene, from all experiments, such that related genes point the same way.
 
 The constants were chosen by how well the resulting network predicts function; docs/scores.md
-gives each step's gain.
+gives the steps in order.
 """
 
 from collections.abc import Callable, Sequence
