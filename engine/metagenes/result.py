@@ -45,12 +45,7 @@ class Metagenes:
     def load(study: Study | PathLike, name: str = "main") -> "Metagenes":
         """The metagenes that `coexa metagenes` last saved under that name."""
         study = as_study(study)
-        key = study.published(result_folder("metagenes", name), STAGE)
-        if key is None:
-            others = study.folders("metagenes")
-            way_out = f"it has {some_of(others)}" if others else "run `coexa metagenes` first"
-            raise CoexaError(f"the study has no metagenes called {name}: {way_out}")
-        return Metagenes(study, name, key)
+        return Metagenes(study, name, study.require_published("metagenes", name, STAGE))
 
     def __repr__(self) -> str:
         return f"<Metagenes {self.name}: rank {self.rank}, {len(self.clusters):,} samples>"

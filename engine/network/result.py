@@ -35,12 +35,7 @@ class Network:
     def load(study: Study | PathLike, name: str = "main") -> "Network":
         """The network that `coexa network` last saved under that name."""
         study = as_study(study)
-        key = study.published(result_folder("networks", name), STAGE)
-        if key is None:
-            others = study.folders("networks")
-            way_out = f"it has {some_of(others)}" if others else "run `coexa network` first"
-            raise CoexaError(f"the study has no network called {name}: {way_out}")
-        return Network(study, name, key)
+        return Network(study, name, study.require_published("networks", name, STAGE))
 
     def __repr__(self) -> str:
         return (

@@ -57,16 +57,12 @@ def as_text(path: Path, content: bytes) -> str:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", errors="backslashreplace").read()
 
 
-def read_rows(path: Path) -> list[Row]:
+def table_rows(path: Path, text: str) -> list[Row]:
     """A table's rows, header included, which may differ in length. There is at least one.
 
     The delimiter is found; comments, blank rows and titles above the table are left out.
     Every cell stays text, so a gene called NA is still that.
     """
-    return table_rows(path, read_text(path))
-
-
-def table_rows(path: Path, text: str) -> list[Row]:
     return _without_titles(path, first_rows(path, text, delimiter_of(text)))
 
 

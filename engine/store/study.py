@@ -162,6 +162,15 @@ class Study:
         entry = self._catalogue.results.get(folder, {}).get(stage)
         return None if entry is None else str(entry["key"])
 
+    def require_published(self, kind: str, name: str, stage: str) -> str:
+        """`published`, for `networks` or `metagenes`, whose stage is named after its command."""
+        key = self.published(result_folder(kind, name), stage)
+        if key is None:
+            others = self.folders(kind)
+            way_out = f"it has {some_of(others)}" if others else f"run `coexa {stage}` first"
+            raise CoexaError(f"the study has no {stage} called {name}: {way_out}")
+        return key
+
     def folders(self, kind: str) -> list[str]:
         """The names of the published `networks` or `metagenes`."""
         return sorted(f.partition("/")[2] for f in self._catalogue.results if f.startswith(kind))
