@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules
-from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.network.result import Network
 from coexa.engine.prediction.evaluation import Evaluation
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.stage import Stage, Tables
 from coexa.engine.store.study import Study
 
 FDR = 0.05

@@ -23,10 +23,10 @@ from coexa.engine.importing.importer import as_study
 from coexa.engine.metagenes.result import STAGE as METAGENES_STAGE
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules
-from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.network.result import Network
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import Facts
+from coexa.engine.store.stage import Stage, Tables
 from coexa.engine.store.study import PathLike
 
 log = logging.getLogger(__name__)

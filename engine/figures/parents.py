@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from coexa.engine.annotation.ontology import Ontology, read_ontology
-from coexa.engine.modules.saving import Stage
 from coexa.engine.results import FDR, Results, term_names
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.stage import Stage
 
 MOST_PARENTS = 9
 TERMS_A_METAGENE = 10

@@ -17,11 +17,11 @@ from coexa.engine.modules.edge_list import Edges, edges_of, read_edges
 from coexa.engine.modules.expression import eigengenes
 from coexa.engine.modules.levels import kinds, relate
 from coexa.engine.modules.mcode import Density, Level, Settings, mcode
-from coexa.engine.modules.saving import Stage, Tables, as_files
 from coexa.engine.network.result import STAGE as NETWORK_STAGE
 from coexa.engine.network.result import Network
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.stage import Stage, Tables, as_files
 from coexa.engine.store.study import PathLike, Study, result_folder
 from coexa.engine.store.tsv import save_tsv
 

@@ -12,8 +12,8 @@ from coexa.engine.errors import require_choice, require_whole
 from coexa.engine.modules.analysis import ModulesLike, as_modules, network_edges
 from coexa.engine.modules.graph import Graph
 from coexa.engine.modules.mcode import mcode
-from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.stage import Stage, Tables
 
 Swaps = Literal["mixed", "paper"]
 

@@ -17,9 +17,9 @@ from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.importer import StudyLike, as_study
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules, builders
 from coexa.engine.modules.expression import Profiles, log_values, row_means
-from coexa.engine.modules.saving import Stage, Tables
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.stage import Stage, Tables
 from coexa.engine.store.study import Study
 
 log = logging.getLogger(__name__)

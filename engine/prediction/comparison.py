@@ -8,10 +8,10 @@ import pandas as pd
 
 from coexa.engine.annotation.membership import Annotation
 from coexa.engine.compute import Compute
-from coexa.engine.modules.saving import Tables
 from coexa.engine.network.request import TIE
 from coexa.engine.network.result import Network
 from coexa.engine.prediction.voting import Aurocs, Judge
+from coexa.engine.store.stage import Tables
 
 
 class _Entrant:

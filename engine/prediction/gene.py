@@ -13,12 +13,12 @@ from coexa.engine.annotation.matching import positions_in
 from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.importer import as_study
 from coexa.engine.metagenes.result import Metagenes
-from coexa.engine.modules.saving import Stage
 from coexa.engine.network.evidence import pair_evidence
 from coexa.engine.network.result import Network
 from coexa.engine.network.significance import p_values
 from coexa.engine.prediction import evaluation
 from coexa.engine.prediction.partners import best_partners, neighbours_of
+from coexa.engine.store.stage import Stage
 from coexa.engine.store.study import PathLike, Study
 
 log = logging.getLogger(__name__)
