@@ -19,7 +19,7 @@ from coexa.engine.enrichment.gene_sets import GeneSets
 from coexa.engine.enrichment.gsea import gsea
 from coexa.engine.enrichment.over_representation import Criteria, over_represented
 from coexa.engine.errors import CoexaError, require_whole, some_of
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.metagenes.result import STAGE as METAGENES_STAGE
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules

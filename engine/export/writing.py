@@ -8,7 +8,7 @@ from pathlib import Path
 from coexa.engine.errors import CoexaError, require_choice
 from coexa.engine.export import expression, gene_sets, graphs
 from coexa.engine.export.files import refuse_to_replace, replacing
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.results import Results
 from coexa.engine.store.study import PathLike, Study
 

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from coexa.engine.importing.probes import ProbeRule
     from coexa.engine.importing.samples import Sheet
 
-StudyLike = Study | PathLike | pd.DataFrame | Mapping[str, pd.DataFrame]
-
 
 def import_study(
     data: PathLike | Iterable[PathLike] | pd.DataFrame | Mapping[str, pd.DataFrame],
@@ -88,22 +86,6 @@ def import_study(
     account.tell(study)
     if out is not None:
         account.save(study)
-    return study
-
-
-def as_study(data: StudyLike) -> Study:
-    """What an analysis was handed: a study, its folder, or DataFrames to import in memory."""
-    if isinstance(data, Study):
-        return data
-    if isinstance(data, pd.DataFrame | Mapping):
-        return import_study(data)
-    if not isinstance(data, str | os.PathLike):
-        raise CoexaError(
-            f"a study is needed here, not a {type(data).__name__}: give a Study (such as a "
-            "result's .study), its folder, or DataFrames by experiment name"
-        )
-    if not (study := Study(data)).experiments:
-        raise CoexaError(f"{study.path} is empty, as its import did not finish: run that again")
     return study
 
 

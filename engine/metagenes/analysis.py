@@ -10,7 +10,7 @@ import pandas as pd
 
 from coexa.engine.compute import Compute, DeviceChoice
 from coexa.engine.errors import require_whole, some_of
-from coexa.engine.importing.importer import StudyLike, as_study
+from coexa.engine.importing.study_like import StudyLike, as_study
 from coexa.engine.metagenes.anls import Stopping
 from coexa.engine.metagenes.consensus import Agreement, agreement
 from coexa.engine.metagenes.description import describe

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.modules.edge_list import Edges, edges_of, read_edges
 from coexa.engine.modules.expression import eigengenes
 from coexa.engine.modules.levels import kinds, relate

@@ -14,7 +14,7 @@ from coexa.engine.annotation.matching import checked_positions, positions_in
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.significance import benjamini_hochberg
 from coexa.engine.errors import CoexaError, require_whole, some_of
-from coexa.engine.importing.importer import StudyLike, as_study
+from coexa.engine.importing.study_like import StudyLike, as_study
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules, builders
 from coexa.engine.modules.expression import Profiles, log_values, row_means
 from coexa.engine.store.experiment import Experiment

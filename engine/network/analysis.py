@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute, DeviceChoice
-from coexa.engine.importing.importer import StudyLike, as_study
+from coexa.engine.importing.study_like import StudyLike, as_study
 from coexa.engine.network import scores
 from coexa.engine.network.correlations import Correlation
 from coexa.engine.network.request import THRESHOLDS, Built, Options, Request, Score, exceeding

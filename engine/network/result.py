@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.store.study import PathLike, Study, hold, result_folder
 
 STAGE = "network"

@@ -11,7 +11,7 @@ import pandas as pd
 
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, require_whole, some_of
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.network.result import STAGE as NETWORK_STAGE
 from coexa.engine.network.result import Network
 from coexa.engine.store.keys import key_of

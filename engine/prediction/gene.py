@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.annotation.matching import positions_in
 from coexa.engine.errors import CoexaError, require_whole, some_of
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.network.evidence import pair_evidence
 from coexa.engine.network.result import Network

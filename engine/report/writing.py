@@ -9,7 +9,7 @@ import pandas as pd
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.export.files import refuse_to_replace, replacing
-from coexa.engine.importing.importer import as_study
+from coexa.engine.importing.study_like import as_study
 from coexa.engine.reading.files import digest
 from coexa.engine.report.findings import Finding, findings
 from coexa.engine.results import Results
