@@ -1,7 +1,7 @@
 """Which of a study's genes belong to which terms."""
 
 import logging
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,13 +13,12 @@ from scipy.sparse import block_diag, csr_array, eye_array
 from coexa.engine.annotation.formats import EVIDENCE_CODES, read_assignments
 from coexa.engine.annotation.matching import checked_positions
 from coexa.engine.annotation.ontology import Ontology, read_ontology
+from coexa.engine.annotation.source import AnnotationLike, evidence_codes
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import PathLike
 
 log = logging.getLogger(__name__)
-
-AnnotationLike = PathLike | Mapping[str, Iterable[str]]
 
 
 @dataclass(frozen=True)
@@ -95,10 +94,6 @@ def load_annotation(
     order = terms.index.argsort()
     terms = terms.reindex(columns=["name", "namespace", "descendants"]).iloc[order].reset_index()
     return Annotation(genes, terms, membership[:, order]).among(genes)
-
-
-def evidence_codes(given: Collection[str] | None) -> set[str]:
-    return {code.upper() for code in ([given] if isinstance(given, str) else given or ())}
 
 
 def _matrix(

@@ -7,12 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from coexa.engine.annotation.membership import (
-    Annotation,
-    AnnotationLike,
-    evidence_codes,
-    load_annotation,
-)
+from coexa.engine.annotation.membership import Annotation, load_annotation
+from coexa.engine.annotation.source import AnnotationLike, evidence_codes
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.comparisons import generality, overlaps
 from coexa.engine.enrichment.gene_sets import GeneSets

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from coexa.engine.annotation.source import AnnotationLike, evidence_codes
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.study_like import as_study
@@ -19,7 +20,7 @@ from coexa.engine.store.stage import Stage, Tables
 from coexa.engine.store.study import PathLike, Study
 
 if TYPE_CHECKING:
-    from coexa.engine.annotation.membership import Annotation, AnnotationLike
+    from coexa.engine.annotation.membership import Annotation
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +100,7 @@ class Evaluation:
 
 def evaluate(
     study: Study | PathLike | Network,
-    annotation: "AnnotationLike",
+    annotation: AnnotationLike,
     *,
     ontology: PathLike | None = None,
     networks: Sequence[str] | None = None,
@@ -132,7 +133,7 @@ def evaluate(
         workers: How many tasks run at once. By default one for each core.
     """
     from coexa.engine.annotation.matching import checked_positions
-    from coexa.engine.annotation.membership import evidence_codes, load_annotation
+    from coexa.engine.annotation.membership import load_annotation
 
     sizes = require_whole("min_size", min_size, 3), require_whole("max_size", max_size, min_size)
     seed = require_whole("seed", seed, 0)

@@ -1,0 +1,33 @@
+"""An annotation as it was given, and a key for it that takes no parsing."""
+
+import uuid
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from coexa.engine.reading.files import digest
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import PathLike
+
+AnnotationLike = PathLike | Mapping[str, Collection[str]]
+
+# Raise it when the same files would give other terms.
+_VERSION = 1
+
+
+def annotation_key(annotation: AnnotationLike | None, ontology: PathLike | None = None) -> str:
+    """With the genes and the evidence codes, it decides what `load_annotation` gives."""
+    return key_of(_VERSION, _identity(annotation), _identity(ontology))
+
+
+def evidence_codes(given: Collection[str] | None) -> set[str]:
+    return {code.upper() for code in ([given] if isinstance(given, str) else given or ())}
+
+
+def _identity(source: AnnotationLike | None) -> object:
+    if source is None:
+        return None
+    if isinstance(source, Mapping):
+        return [[str(term), *sorted(map(str, genes))] for term, genes in source.items()]
+    path = Path(source)
+    # A pipe can be read only once, so nothing that was made from it is ever found again.
+    return [path.name, digest(path) if path.is_file() else uuid.uuid4().hex]
