@@ -1,14 +1,48 @@
-import numba
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 from coexa.kernels import cpu
-from coexa.kernels.cpu import pairs_exact, voting
+
+CALLEE = """
+from coexa.kernels.cpu.compiling import inner
+
+@inner()
+def step():
+    return {}
+"""
+CALLER = """
+import sys
+import numpy as np
+from coexa.kernels.cpu.callee import step
+from coexa.kernels.cpu.compiling import kernel
+
+@kernel()
+def steps():
+    return np.full(1, step())
+
+print(steps()[0], len(steps.stats.cache_hits), "numba.np.linalg" in sys.modules)
+"""
 
 
-def stamp_of(function):
-    return function._cache._impl.locator.get_source_stamp()
+def test_a_kernel_loads_without_the_compiler_until_its_callee_changes(tmp_path):
+    folder = tmp_path / "coexa/kernels/cpu"
+    folder.mkdir(parents=True)
+    (tmp_path / "coexa/__init__.py").touch()
+    (folder.parent / "__init__.py").touch()
+    shutil.copy(Path(cpu.__file__).with_name("compiling.py"), folder)
+    (folder / "caller.py").write_text(CALLER)
 
+    def run(step):
+        (folder / "callee.py").write_text(CALLEE.format(step))
+        command = [sys.executable, "-m", "coexa.kernels.cpu.caller"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
-def test_a_change_to_any_kernel_outdates_all_of_them_and_no_one_elses():
-    assert stamp_of(pairs_exact.support) == stamp_of(voting.cross_validate)
-    assert stamp_of(voting.cross_validate) == cpu._digest_of_all_kernels()
-    assert stamp_of(numba.njit(cache=True)(stamp_of)) != cpu._digest_of_all_kernels()
+    assert [run(1), run(1), run(22)] == [
+        ["1", "0", "True"],
+        ["1", "1", "False"],
+        ["22", "0", "True"],
+    ]

@@ -5,10 +5,12 @@ from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from coexa.kernels.cpu.compiling import inlined
 
 ONE = np.uint64(1)
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -49,13 +51,13 @@ popcount = cast(Callable[[Any], int], intrinsic(_popcount))
 lowest_bit = cast(Callable[[Any], int], intrinsic(_lowest_bit))
 
 
-@njit(inline="always")
+@inlined
 def bit(position: int) -> np.uint64:
     """Its bit within the word `position >> 6`."""
     return ONE << np.uint64(position & 63)
 
 
-@njit(inline="always")
+@inlined
 def random_below(state: np.uint64, limit: int) -> tuple[np.uint64, int]:
     """A step of SplitMix64: the next state, and a number from 0 to `limit` - 1 (below 2^32)."""
     state += _GOLDEN_RATIO

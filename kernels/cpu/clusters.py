@@ -1,11 +1,12 @@
 """MCODE's growing of clusters. Node v's neighbours are `neighbours[starts[v]:starts[v + 1]]`."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from coexa.kernels.cpu.compiling import kernel
 
-@njit(nogil=True, cache=True)
+
+@kernel()
 def grow(
     starts: NDArray[np.int64],
     neighbours: NDArray[np.int32],
@@ -66,7 +67,7 @@ def grow(
     return seeds[:total].copy(), found[:total].copy()
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _core(
     starts: NDArray[np.int64],
     neighbours: NDArray[np.int32],
@@ -101,7 +102,7 @@ def _core(
     return len(members) - dropped
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def induced(
     starts: NDArray[np.int64],
     neighbours: NDArray[np.int32],

@@ -7,10 +7,10 @@ AND and a popcount then count up to 64 shared neighbours, and memory grows only 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, popcount
+from coexa.kernels.cpu.compiling import inlined, kernel
 
 
 class BitRows(NamedTuple):
@@ -21,7 +21,7 @@ class BitRows(NamedTuple):
     words: NDArray[np.uint64]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def bit_rows(
     starts: NDArray[np.int64], neighbours: NDArray[np.int32], label: NDArray[np.int32]
 ) -> BitRows:
@@ -47,7 +47,7 @@ def bit_rows(
     return BitRows(word_starts, places[:end], words[:end])
 
 
-@njit(inline="always")
+@inlined
 def _list_neighbours(
     rows: BitRows, node: int, marked: NDArray[np.uint64], listed: NDArray[np.uint32]
 ) -> int:
@@ -61,13 +61,13 @@ def _list_neighbours(
     return count
 
 
-@njit(inline="always")
+@inlined
 def _clear(rows: BitRows, node: int, marked: NDArray[np.uint64]) -> None:
     for at in range(rows.starts[node], rows.starts[node + 1]):
         marked[rows.places[at]] = 0
 
 
-@njit(inline="always")
+@inlined
 def _count_among(rows: BitRows, node: int, alive: NDArray[np.uint64]) -> int:
     count = 0
     for at in range(np.uint64(rows.starts[node]), np.uint64(rows.starts[node + 1])):
@@ -75,7 +75,7 @@ def _count_among(rows: BitRows, node: int, alive: NDArray[np.uint64]) -> int:
     return count
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def neighbourhood_cores(
     rows: BitRows, has_loop: NDArray[np.bool_], first: int, step: int, out: NDArray[np.int64]
 ) -> None:
@@ -134,7 +134,7 @@ def neighbourhood_cores(
         _clear(rows, node, alive)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def triangles(rows: BitRows) -> NDArray[np.int64]:
     """The edges among each node's neighbours."""
     nodes = len(rows.starts) - 1

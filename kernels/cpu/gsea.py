@@ -1,10 +1,10 @@
 """The running sums of preranked GSEA. Weights are absolute values, in the order of the ranking."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, random_below
+from coexa.kernels.cpu.compiling import kernel
 from coexa.kernels.cpu.lanes import filler, larger, loader, smaller, store, where
 
 # A null score this close to the real one is a tie: the null is in float32.
@@ -14,7 +14,7 @@ LANES = 16
 _load, _filled = loader(LANES), filler(LANES)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def enrichment_scores(
     weights: NDArray[np.float64], starts: NDArray[np.int64], places: NDArray[np.int64]
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -41,7 +41,7 @@ def enrichment_scores(
     return scores, peaks
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def random_scores(
     weights: NDArray[np.float32], size: int, state: np.uint64, rounds: int
 ) -> NDArray[np.float32]:
@@ -80,7 +80,7 @@ def random_scores(
     return scores
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def normalise(
     scores: NDArray[np.float64], null: NDArray[np.float32], normalised: NDArray[np.float32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -6,13 +6,13 @@
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu.bits import popcount, random_below
+from coexa.kernels.cpu.compiling import inner, kernel
 
 
-@njit(cache=True)
+@inner()
 def _log_mass(f: NDArray[np.float64], shared: int, term: int, size: int, genes: int) -> float:
     if shared < max(0, term + size - genes) or shared > min(term, size):
         return -math.inf
@@ -21,7 +21,7 @@ def _log_mass(f: NDArray[np.float64], shared: int, term: int, size: int, genes: 
     return float(margins - cells)
 
 
-@njit(cache=True)
+@inner()
 def _log_tail(f: NDArray[np.float64], shared: int, term: int, size: int, genes: int) -> float:
     """ln P(overlap >= shared). Sums run away from the mean, where their terms only shrink."""
     if shared <= max(0, term + size - genes):
@@ -44,7 +44,7 @@ def _log_tail(f: NDArray[np.float64], shared: int, term: int, size: int, genes: 
     return log_sum if is_upper else math.log1p(-math.exp(log_sum))
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def log_tails(log_factorials: NDArray[np.float64], tests: NDArray[np.int64]) -> NDArray[np.float64]:
     """ln p for each row of `tests`: the overlap, and the sizes of the two sets."""
     genes, result = len(log_factorials) - 1, np.empty(len(tests))
@@ -53,7 +53,7 @@ def log_tails(log_factorials: NDArray[np.float64], tests: NDArray[np.int64]) -> 
     return result
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def best_of_random_sets(
     log_factorials: NDArray[np.float64],
     starts: NDArray[np.int64],
@@ -92,7 +92,7 @@ def best_of_random_sets(
     return best
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def explained_by(
     log_factorials: NDArray[np.float64],
     members: NDArray[np.uint64],

@@ -4,9 +4,9 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from coexa.kernels.cpu.compiling import inlined, kernel
 from coexa.kernels.cpu.lanes import filler, larger, loader, smaller, store, total
 from coexa.kernels.nmf import ALIGNMENT, NEGLIGIBLE, Effort, Layout
 
@@ -48,14 +48,14 @@ def improve(
     return _improve(stack, targets, grams, layout.starts, push, orders, effort.solver == "pg")
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _copy_rows(source: Floats, rows: NDArray[Any], target: Floats, to: NDArray[Any]) -> None:
     for at in range(len(rows)):
         for column in range(0, source.shape[1], LANES):
             store(target, to[at], column, load(source, rows[at], column))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _grams(stack: Floats, starts: NDArray[np.int32], width: int) -> Floats:
     """Three rows by three at a time: BLAS is slow on so thin a product."""
     grams = np.zeros((len(starts) - 1, width, width), np.float32)
@@ -85,14 +85,14 @@ def _grams(stack: Floats, starts: NDArray[np.int32], width: int) -> Floats:
     return grams
 
 
-@njit(inline="always")
+@inlined
 def _add_product(lanes: Any, gram: Floats, row: int, rank: int, tile: Floats) -> Any:
     for other in range(rank):
         lanes = lanes + gram[row, other] * load(tile, other, 0)
     return lanes
 
 
-@njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _improve(
     stack: Floats,
     targets: Floats,
@@ -140,7 +140,7 @@ def _improve(
     return sums
 
 
-@njit(inline="always")
+@inlined
 def _gradient_steps(
     x: Floats,
     gradient: Floats,

@@ -1,18 +1,18 @@
 """Float64 correlations of listed pairs, from the values themselves."""
 
 import numpy as np
-from numba import njit
 
+from coexa.kernels.cpu.compiling import inner, kernel
 from coexa.kernels.cpu.pairs_tiles import Array
 
 
-@njit(nogil=True, cache=True, fastmath=False)
+@inner(fastmath=False)
 def _deviation(value: float, origin: float, scale: float) -> float:
     """On its own, because only the sums may be reordered (which lets them be vectorised)."""
     return (value - origin) * scale
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@inner(error_model="numpy", fastmath={"reassoc", "contract"})
 def _correlation(values: Array, x: int, y: int, samples: int, centred: bool) -> tuple[float, int]:
     """r and the shared count of the rows that start at values[x] and values[y]."""
     first = 0
@@ -42,7 +42,7 @@ def _correlation(values: Array, x: int, y: int, samples: int, centred: bool) -> 
     return (n * xy - x_sum * y_sum) / spread, n
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def correlations(
     values: Array, centred: bool, rows: Array, samples: int, pairs: Array, r: Array, shared: Array
 ) -> None:
@@ -51,7 +51,7 @@ def correlations(
         r[p], shared[p] = _correlation(values, x * samples, y * samples, samples, centred)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def support(
     values: Array,
     centred: bool,

@@ -1,8 +1,8 @@
 """The sweep that scores pairs over all experiments."""
 
 import numpy as np
-from numba import njit
 
+from coexa.kernels.cpu.compiling import kernel
 from coexa.kernels.cpu.lanes import magnitude, store, where
 from coexa.kernels.cpu.pairs_tiles import (
     EMPTY,
@@ -20,7 +20,7 @@ from coexa.kernels.cpu.pairs_tiles import (
 from coexa.kernels.pairs import SCORE_BINS, TILE
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def screen(
     z: Array,
     state: Array,

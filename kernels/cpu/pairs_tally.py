@@ -1,9 +1,9 @@
 """The sweep that places one experiment's pairs around a bracket."""
 
 import numpy as np
-from numba import njit
 
 from coexa.kernels.cpu.bits import lowest_bit, popcount
+from coexa.kernels.cpu.compiling import kernel
 from coexa.kernels.cpu.lanes import bits, magnitude
 from coexa.kernels.cpu.pairs_tiles import (
     EMPTY,
@@ -22,7 +22,7 @@ from coexa.kernels.pairs import TALLY_BINS, TILE
 _FLOOR, _LOW, _HIGH, _SCALE = range(4)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def tally(
     z: Array,
     state: Array,

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from coexa.kernels.cpu.compiling import inner, kernel
 from coexa.kernels.cpu.lanes import filler, loader, root, smaller, store, where
 from coexa.kernels.pairs import TILE
 
@@ -19,7 +19,7 @@ _DEPTH = 48  # samples whose values stay in the first cache
 load, full = loader(LANES), filler(LANES)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def standardise(
     values: Array, rows: Array, z: Array, first: int, centred: bool, state: Array
 ) -> None:
@@ -51,7 +51,7 @@ def standardise(
         state[gene // TILE] = max(state[gene // TILE], COMPLETE if count == samples else GAPPY)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def multiply(x: Array, y: Array, out: Array) -> None:
     """out = x'y. A call of BLAS spends nearly as long on copying as on so shallow a product."""
     for first in range(0, len(x), _DEPTH):
@@ -68,13 +68,13 @@ def multiply(x: Array, y: Array, out: Array) -> None:
                 store(out, a + 1, b, lower)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def complete_slack(samples: int) -> np.float32:
     """A product of unit vectors rounds once a sample, and once for each input and threshold."""
     return np.float32((samples + 5) * ROUNDING * 1.01)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def correlate_gappy(
     x: Array,
     y: Array,
@@ -141,7 +141,7 @@ def correlate_gappy(
             store(shared, a, b, n)
 
 
-@njit(nogil=True, cache=True)
+@inner()
 def drop_lower_triangle(r: Array) -> None:
     """In a band's tile with itself, keep each pair once."""
     for a in range(TILE):

@@ -1,15 +1,15 @@
 """Rewiring a graph while every node keeps its degree."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu.bits import prefetch, random_below
+from coexa.kernels.cpu.compiling import inlined, inner, kernel
 
 _BATCH = 32
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.uint64) -> None:
     """Rewire `ends` (edges x 2) in place.
 
@@ -50,24 +50,24 @@ def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.ui
             enough -= 1
 
 
-@njit(inline="always")
+@inlined
 def _four_keys(flat: NDArray[np.int32], first: int, second: int) -> tuple[np.uint64, ...]:
     a, b, c, d = flat[first], flat[first ^ 1], flat[second], flat[second ^ 1]
     return _key(a, b), _key(c, d), _key(a, c), _key(b, d)
 
 
-@njit(cache=True)
+@inner()
 def _key(a: int, b: int) -> np.uint64:
     """Well mixed, different for each pair, and never 0, which marks an empty slot."""
     return np.uint64(min(a, b) << 32 | max(a, b)) * np.uint64(0x9E3779B97F4A7C15)
 
 
-@njit(cache=True)
+@inner()
 def _home(key: np.uint64, mask: int) -> int:
     return int(np.int64(key >> np.uint64(32))) & mask
 
 
-@njit(cache=True)
+@inner()
 def _slot(table: NDArray[np.uint64], key: np.uint64) -> int:
     """Where the key is, or where it would go: a hash set with linear probing."""
     slot = _home(key, len(table) - 1)
@@ -76,12 +76,12 @@ def _slot(table: NDArray[np.uint64], key: np.uint64) -> int:
     return slot
 
 
-@njit(cache=True)
+@inner()
 def _add(table: NDArray[np.uint64], key: np.uint64) -> None:
     table[_slot(table, key)] = key
 
 
-@njit(cache=True)
+@inner()
 def _remove(table: NDArray[np.uint64], key: np.uint64) -> None:
     """Later keys of the run move back, so that no marker is left behind."""
     mask, gap = len(table) - 1, _slot(table, key)

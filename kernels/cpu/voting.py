@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from coexa.kernels.cpu.compiling import kernel
 
 Array = NDArray[Any]
 
 FOLDS = 3
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def cross_validate(
     starts: Array,
     neighbours: Array,
