@@ -1,11 +1,14 @@
 // Correlations of all pairs of genes; kernels/pairs.py is the contract.
 // Macros: TILE, TALLY_BINS and SCORE_BINS from there; GAPS=1 if any band has missing values;
-// CENTRED=0 to subtract no means.
+// CENTRED=0 to subtract no means; DEEP, unless 0, the samples from which tensor cores take over.
 //
 // z is bands x samples x TILE: each gene centred and of unit length, NaN where a value is missing
 // and throughout a gene that is absent or constant. Experiment k has the samples from firsts[k]
 // and the float64 values from starts[k]; rows[k][gene] is the gene's row there, or -1.
 typedef unsigned long long u64;
+
+// Only on the A100, H100 and B200 do three TF32 products cost less than one in float32.
+#define TENSOR (DEEP && !GAPS && (__CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000))
 
 constexpr int THREADS = 256, STAGE = 32;
 // A thread has ROWS x 4 pairs. Gaps take six sums a pair, which leaves registers for fewer rows.
@@ -50,7 +53,9 @@ struct Part {
   __device__ Part(const int2* tiles, int index)
       : band_a(tiles[index / PARTS].x), band_b(tiles[index / PARTS].y),
         a0(index % PARTS / (TILE / WIDTH) * HEIGHT), b0(index % (TILE / WIDTH) * WIDTH),
-        a(threadIdx.x / 16 * ROWS), b(threadIdx.x % 16 * 4) {}
+        // Tensor cores fix which thread gets which pair: a warp has 32 x 32 of them.
+        a(TENSOR ? threadIdx.x / 64 * 32 + threadIdx.x % 4 * ROWS : threadIdx.x / 16 * ROWS),
+        b(TENSOR ? threadIdx.x % 64 / 4 * 4 : threadIdx.x % 16 * 4) {}
   __device__ int i(int row) const { return band_a * TILE + a0 + a + row; }
   __device__ int j(int column) const { return band_b * TILE + b0 + b + column; }
 };
@@ -65,7 +70,8 @@ template <int N> __device__ __forceinline__ void load(const float* from, float (
 
 // Some samples of a part's genes: those of its rows, then those of its columns.
 struct __align__(16) Stage {
-  float value[STAGE][HEIGHT + WIDTH], seen[GAPS ? STAGE : 1][HEIGHT + WIDTH];
+  // For tensor cores neighbouring threads read different samples: padding keeps their banks apart.
+  float value[STAGE][HEIGHT + WIDTH + 8 * TENSOR], seen[GAPS ? STAGE : 1][HEIGHT + WIDTH];
 
   template <bool MASKED>
   __device__ __forceinline__ void fill(const float* za, const float* zb, int depth) {
@@ -85,6 +91,61 @@ struct __align__(16) Stage {
   }
 };
 
+#if TENSOR
+#ifdef __CUDACC_RTC__
+// A warp's d += a b, of 16 x 8 by 8 x 8. With g = lane / 4 and t = lane % 4, a thread holds
+// a[g][t], a[g + 8][t], a[g][t + 4], a[g + 8][t + 4]; b[t][g], b[t + 4][g]; and
+// d[g][2t], d[g][2t + 1], d[g + 8][2t], d[g + 8][2t + 1].
+__device__ __forceinline__ void mma_tf32(float (&d)[4], int a0, int a1, int a2, int a3, int b0, int b1) {
+  asm volatile(
+      "mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
+      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])
+      : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+}
+#endif
+
+// Four genes in samples s and s + 4 of a stage. Each value is the sum of two TF32 numbers.
+struct Split {
+  int high[2][4], low[2][4];
+  __device__ __forceinline__ Split(const Stage& stage, int s, int gene, int depth) {
+    constexpr int TF32 = ~0x1fff;
+#pragma unroll
+    for (int half = 0; half < 2; half++) {
+      float v[4] = {};
+      if (s + 4 * half < depth) load(&stage.value[s + 4 * half][gene], v);
+#pragma unroll
+      for (int g = 0; g < 4; g++) {
+        high[half][g] = __float_as_int(v[g]) & TF32;
+        low[half][g] = __float_as_int(v[g] - __int_as_float(high[half][g])) & TF32;
+      }
+    }
+  }
+};
+
+// Adds a stage's products to this thread's. Splitting loses 48 roundings in all, and a tensor core,
+// which truncates, 20 if it starts from 0. Each eight samples then add one: see `rounding`.
+static_assert(48 + 4 * 20 + DEEP / 8 <= DEEP, "the slack must cover tensor cores four times worse");
+__device__ __forceinline__ void add_on_tensor_cores(const Stage& stage, const Part& part, int depth,
+                                                    float (&xy)[ROWS][4]) {
+  for (int first = 0; first < depth; first += 8) {
+    const int s = first + threadIdx.x % 4;
+    const Split x(stage, s, part.a / 32 * 32 + part.b % 32, depth), y(stage, s, HEIGHT + part.b, depth);
+#pragma unroll
+    for (int a = 0; a < 4; a++)
+#pragma unroll
+      for (int b = 0; b < 4; b += 2) {
+        float d[4] = {};
+        const auto add = [&](const int (&u)[2][4], const int (&v)[2][4]) {
+          mma_tf32(d, v[0][b], v[0][b + 1], v[1][b], v[1][b + 1], u[0][a], u[1][a]);
+        };
+        add(x.low, y.high), add(x.high, y.low), add(x.high, y.high);
+        xy[a][b] += d[0], xy[a + 4][b] += d[1], xy[a][b + 1] += d[2], xy[a + 4][b + 1] += d[3];
+      }
+  }
+}
+#endif
+
 // Calls visit(row, column, r, slack, shared samples) for this thread's pairs. r is NaN if a
 // gene is absent or constant. Where r may be undefined, it is 0 and the slack infinite.
 template <bool MASKED, class Visit>
@@ -95,6 +156,12 @@ __device__ __forceinline__ void correlate(Stage& stage, const Part& part, const 
   for (int first = 0; first < samples; first += STAGE) {
     const int depth = min(STAGE, samples - first);
     stage.fill<MASKED>(za + (size_t)first * TILE, zb + (size_t)first * TILE, depth);
+#if TENSOR
+    if (samples >= DEEP) {
+      add_on_tensor_cores(stage, part, depth, xy);
+      continue;
+    }
+#endif
 #pragma unroll(MASKED ? 1 : 4)
     for (int s = 0; s < depth; s++) {
       float x[ROWS], y[4], has_x[ROWS], has_y[4];
@@ -158,7 +225,7 @@ __device__ __forceinline__ void list(const Part& part, unsigned chosen, u64* fou
 }
 
 // Blocks share out the parts. totals = {listed, tested, above, histogram...}.
-extern "C" __global__ __launch_bounds__(THREADS, GAPS ? 2 : 3) void tally(
+extern "C" __global__ __launch_bounds__(THREADS, GAPS || TENSOR ? 2 : 3) void tally(
     const float* __restrict__ z, int samples, const int* __restrict__ state,
     const int2* __restrict__ tiles, int tile_count, const float4* __restrict__ bracket, u64* totals,
     int2* listed, int room) {

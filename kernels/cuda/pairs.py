@@ -26,13 +26,17 @@ from coexa.kernels.pairs import (
 
 _SIZES = (f"TILE={TILE}", f"TALLY_BINS={TALLY_BINS}", f"SCORE_BINS={SCORE_BINS}")
 _THREADS = 256
+DEEP = 192  # complete experiments of so many samples go to tensor cores
 
 
-def _program(has_gaps: bool, centred: bool) -> Program:
-    return Program("pairs.cu", (*_SIZES, f"GAPS={has_gaps:d}", f"CENTRED={centred:d}"))
+def _program(has_gaps: bool, centred: bool, samples: int) -> Program:
+    deep = DEEP if samples >= DEEP and not has_gaps else 0
+    return Program(
+        "pairs.cu", (*_SIZES, f"GAPS={has_gaps:d}", f"CENTRED={centred:d}", f"DEEP={deep}")
+    )
 
 
-PROGRAMS = [_program(has_gaps, centred) for has_gaps in (False, True) for centred in (False, True)]
+PROGRAMS = {_program(*kind) for kind in itertools.product((False, True), (False, True), (0, DEEP))}
 
 
 class CudaPanel:
@@ -49,7 +53,8 @@ class CudaPanel:
     def __init__(
         self, values: Sequence[Placed], rows: NDArray[np.int32], has_gaps: bool, centred: bool
     ) -> None:
-        self._program, self._blocks_per_tile = _program(has_gaps, centred), 4 if has_gaps else 2
+        self._program = _program(has_gaps, centred, max(matrix.shape[1] for matrix in values))
+        self._blocks_per_tile = 4 if has_gaps else 2
         self._experiments, self._genes = rows.shape
         self._bands = bands_for(self._genes)
         starts = np.cumsum([0, *(matrix.size for matrix in values)], dtype=np.int64)

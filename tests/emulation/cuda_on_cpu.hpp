@@ -1,6 +1,6 @@
 // Lets g++ compile and run unchanged CUDA source. A block's threads are coroutines that take
-// turns at barriers, so indexing, barriers, shuffles and arithmetic are tested. Races, tensor
-// cores and speed are not.
+// turns at barriers, so indexing, barriers, shuffles and arithmetic are tested. Races and speed
+// are not. Tensor cores follow the PTX manual's layout, and truncate every term.
 #include <setjmp.h>
 #include <ucontext.h>
 
@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#define __CUDA_ARCH__ 900
 #define __global__
 #define __device__
 #define __forceinline__ inline
@@ -130,4 +131,25 @@ template <class T> T __shfl_sync(unsigned, T value, int lane, int width = 32) {
 }
 template <class T> T __shfl_xor_sync(unsigned mask, T value, int flip, int width = 32) {
   return __shfl_sync(mask, value, (threadIdx.x ^ flip) % width, width);
+}
+
+// mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32
+inline void mma_tf32(float (&d)[4], int a0, int a1, int a2, int a3, int b0, int b1) {
+  static double all_a[32][16][8], all_b[32][8][8];
+  auto &a = all_a[threadIdx.x / 32];
+  auto &b = all_b[threadIdx.x / 32];
+  const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+  const auto tf32 = [](int bits) { return __int_as_float(bits & ~0x1fff); };
+  a[g][t] = tf32(a0), a[g + 8][t] = tf32(a1), a[g][t + 4] = tf32(a2), a[g + 8][t + 4] = tf32(a3);
+  b[t][g] = tf32(b0), b[t + 4][g] = tf32(b1);
+  __syncwarp();
+  for (int e = 0; e < 4; e++) {
+    double terms[9] = {d[e]}, largest = fabs(d[e]), total = 0;
+    for (int k = 0; k < 8; k++)
+      largest = max(largest, fabs(terms[k + 1] = a[g + e / 2 * 8][k] * b[k][2 * t + e % 2]));
+    const double step = ldexp(1, ilogb(largest + 1e-300) - 23);
+    for (const double term : terms) total += trunc(term / step) * step;
+    d[e] = total;
+  }
+  __syncwarp();
 }

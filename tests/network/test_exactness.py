@@ -74,6 +74,21 @@ def test_many_samples_equal_the_direct_method(device, missing):
     assert counts_of(network_of(pd.DataFrame(x), device=device)) == [(tested, hits.sum())]
 
 
+def test_deep_and_shallow_experiments_share_a_sweep(gpu):
+    rng = np.random.default_rng(2)
+    loadings = 0.3 * rng.normal(size=(150, 2))
+    tables = {
+        f"E{n}": pd.DataFrame(
+            loadings @ rng.normal(size=(2, n)) + rng.normal(size=(150, n))
+        ).sample(frac=0.9, random_state=rng)
+        for n in (60, 203)
+    }
+    expected, found = (network_of(tables, device=device).tables() for device in ("cpu", gpu))
+    assert len(expected["edges.tsv"]) > 200
+    for name, table in expected.items():
+        pd.testing.assert_frame_equal(found[name], table, check_exact=True)
+
+
 @pytest.mark.parametrize(
     ("workers", "memory", "tiles_per_task", "work_per_call"),
     [(1, None, 1, 1), (3, 1_400_000, 1024, 200), (5, 2_000_000, 2, 1 << 20)],
@@ -142,13 +157,15 @@ def test_pairs_at_the_cutoff_need_the_float64_recheck(device, gaps, monkeypatch)
     assert razor_failures(device, gaps) > 0
 
 
-@pytest.mark.parametrize("gaps", [False, True])
-def test_sweeps_list_every_pair_that_float32_cannot_decide(device, gaps):
+@pytest.mark.parametrize("kind", ["complete", "gaps", "tensor cores"])
+def test_sweeps_list_every_pair_that_float32_cannot_decide(device, kind):
     """A kernel whose slack is too small, or that lists nothing, fails here."""
-    x = planted(genes=128, experiments=1, missing=0.2 * gaps)["E000"].to_numpy()
+    x = planted(genes=128, experiments=1, missing=0.2 * (kind == "gaps"))["E000"].to_numpy()
+    if kind == "tensor cores":  # strong correlations, where truncation adds up
+        x = np.random.default_rng(0).normal(size=(128, 197)) + 2 * np.sin(np.arange(197))
     panel = panel_of(x, device)
     tile = np.zeros((1, 2), np.int32)
-    for pair in [(a, a + 64) for a in range(20)]:
+    for pair in [(5 * a, 127 - 3 * a) for a in range(3 if kind == "tensor cores" else 15)]:
         r, shared = reference.correlation(*x[list(pair)])
         if shared >= 5:
             table = np.full(x.shape[1] + 1, abs(r))
