@@ -83,16 +83,16 @@ class CpuPanel:
         self, tiles: Pairs, votes: Votes, min_held: int, min_hits: int, min_score: float, room: int
     ) -> Screen:
         listed = np.empty((room, 2), np.int32)
-        histogram = np.zeros((2, SCORE_BINS + 1), np.int64)
+        counts = np.zeros(pairs_screen.COUNTS_SHAPE, np.int64)
         best = np.zeros(self._rows.shape[1], np.int32)
         bands = self._standardised()
         panel = (bands.z, bands.state, self._centred, self._firsts, bands.present)
         voting = (votes.critical.astype(np.float32), votes.weights.astype(np.float32), votes.sign)
         rules = (min_held, min_hits, float(min_score))
-        results = (listed, histogram, best)
+        results = (listed, counts, best)
         scratch = (*self._scratch(), _aligned(len(votes.weights), TILE))
         found = pairs_screen.screen(*panel, tiles, *voting, *rules, *results, *scratch)
-        return Screen(found, listed[:found].copy(), histogram, best)
+        return Screen(found, listed[:found].copy(), counts.sum(axis=0)[:-2].reshape(2, -1), best)
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
         result = Support(np.zeros((len(pairs), 3), np.int32), np.zeros((len(pairs), 2)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coexa.kernels.cpu.compiling import kernel
+from coexa.kernels.cpu.compiling import inner, kernel
 from coexa.kernels.cpu.lanes import magnitude, store, where
 from coexa.kernels.cpu.pairs_tiles import (
     EMPTY,
@@ -18,6 +18,12 @@ from coexa.kernels.cpu.pairs_tiles import (
     multiply,
 )
 from coexa.kernels.pairs import SCORE_BINS, TILE
+
+# After the histogram's cells, one for the pairs to list and one for those that too few hold.
+_LISTED = 2 * (SCORE_BINS + 1)
+_TOO_FEW = _LISTED + 1
+# Neighbours mostly fall in the same cell: each counts in its own copy, so that none waits.
+COUNTS_SHAPE = (4, _TOO_FEW + 1)
 
 
 @kernel(error_model="numpy")
@@ -35,7 +41,7 @@ def screen(
     min_hits: int,
     min_score: float,
     listed: Array,
-    histogram: Array,
+    counts: Array,
     best: Array,
     tile: Array,
     columns: Array,
@@ -45,6 +51,8 @@ def screen(
     """Returns the number listed."""
     r, slack, shared, gained, hits = tile[0], tile[1], tile[2], tile[3], tile[4]
     rounding = np.float32((2 * len(weights) + 8) * ROUNDING)
+    rules = np.float32(min_held), np.float32(min_hits), np.float32(min_score), rounding
+    cells, reached = np.empty(TILE, np.uint32), np.empty(TILE, np.int32)
     found = 0
     for t in range(len(tiles)):
         first, second = tiles[t, 0], tiles[t, 1]
@@ -84,25 +92,48 @@ def screen(
         multiply(present[first], present[second], held)
         if first == second:
             drop_lower_triangle(held)
+        for b in range(TILE):
+            reached[b] = 0
         for a in range(TILE):
+            i = first * TILE + a
+            highest = _place_row(gained[a], possible[a], hits[a], held[a], rules, cells, reached)
             for b in range(TILE):
-                if not held[a, b] >= min_held:
-                    continue
-                i, j = np.uint64(first * TILE + a), np.uint64(second * TILE + b)
-                score = min(gained[a, b] / max(possible[a, b], np.float32(1e-30)), np.float32(2))
-                most = score * (1 + rounding)
-                cell = np.uint32(np.ceil(score * (1 - rounding) * SCORE_BINS))
-                supported = hits[a, b] >= min_hits
-                if (
-                    (score == 2)
-                    | (min(most, 1) * SCORE_BINS > cell)
-                    | (supported & (most > min_score))
-                ):
+                counts[b % COUNTS_SHAPE[0], cells[b]] += 1
+            if highest:
+                best[i] = max(best[i], highest)
+            for b in range(TILE):
+                if cells[b] == _LISTED:
                     if found < len(listed):
-                        listed[found, 0], listed[found, 1] = i, j
+                        listed[found, 0], listed[found, 1] = i, second * TILE + b
                     found += 1
-                else:
-                    histogram[np.uint64(supported), cell] += 1
-                    reached = np.int32(cell * supported)
-                    best[i], best[j] = max(best[i], reached), max(best[j], reached)
+        for b in range(TILE):
+            if reached[b]:
+                best[second * TILE + b] = max(best[second * TILE + b], reached[b])
     return found
+
+
+@inner(error_model="numpy")
+def _place_row(
+    gained: Array,
+    possible: Array,
+    hits: Array,
+    held: Array,
+    rules: tuple[np.float32, np.float32, np.float32, np.float32],
+    cells: Array,
+    reached: Array,
+) -> np.int32:
+    """Fill in `cells`, raise each column's `reached`, and return the row's. It is vectorised."""
+    min_held, min_hits, min_score, rounding = rules
+    one, two, bins, highest = np.float32(1), np.float32(2), np.float32(SCORE_BINS), np.int32(0)
+    for b in range(TILE):
+        score = min(gained[b] / max(possible[b], np.float32(1e-30)), two)
+        most, cell = score * (one + rounding), np.ceil(score * (one - rounding) * bins)
+        supported = hits[b] >= min_hits
+        doubtful = (score == two) | (min(most, one) * bins > cell) | supported & (most > min_score)
+        counted = (held[b] >= min_held) & ~doubtful
+        own = np.int32(cell if counted & supported else np.float32(0))
+        highest, reached[b] = max(highest, own), max(reached[b], own)
+        other = np.float32(_LISTED) if held[b] >= min_held else np.float32(_TOO_FEW)
+        cell = cell + bins + one if supported else cell
+        cells[b] = np.int32(cell if counted else other)
+    return highest
