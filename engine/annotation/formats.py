@@ -5,12 +5,16 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from coexa.engine.annotation.matching import count_matches, positions_in
+from coexa.engine.annotation.matching import count_matches, factorized, positions_in
 from coexa.engine.errors import CoexaError
-from coexa.engine.reading.long_table import long_table, top_rows, without_row_numbers
-from coexa.engine.reading.text import Row, delimiter_of, read_text, rows_of
+from coexa.engine.reading.gene_ids import as_index
+from coexa.engine.reading.long_table import blocks_of, long_table, top_rows, without_row_numbers
+from coexa.engine.reading.text import Row, read_text
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +37,21 @@ _HAS_GO_ID = r"(?i)GO[:_]\d{7}"
 _NEGATED = r"(?i)^not(?:[| _]|$)"
 _TERM_TITLE = re.compile(r"(?i)term|set|pathway|list|categor|module|cluster|group")
 _NAME_TITLE = re.compile(r"(?i)^(go|term|set|pathway).*(name|description)$|^(go.)?term$")
-_COLUMNS = ["gene", "term", "name", "namespace", "evidence"]
+_SPELLINGS: dict[str, Callable[[str], str]] = {
+    "gene": str,
+    "term": lambda term: " ".join(term.split()),
+    "name": str,
+    "namespace": lambda word: _NAMESPACES.get(word.upper(), ""),
+    "evidence": str.upper,
+}
 # More distinct values than there are qualifiers means gene symbols, among which NOT may be one.
 _MOST_QUALIFIERS = 60
 
 
 def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
-    """Each `gene` with a `term`, and its `name`, `namespace` and `evidence` or "". No NOT rows.
+    """Each `gene` with a `term`, as categoricals. There are no NOT rows.
 
+    The columns `name`, `namespace` and `evidence` are there if the kind of file can have them.
     Where a file names its genes in several ways, `genes` decides which is read.
     """
     text = read_text(path)
@@ -55,19 +66,15 @@ def read_assignments(path: Path, genes: "pd.Index[str]") -> pd.DataFrame:
             found = _tair(table)
         else:
             found = _any_table(path, table, genes)
-    found = found.reindex(columns=_COLUMNS, fill_value="").astype("string").fillna("")
-    found = found[(found["gene"] != "") & (found["term"] != "")].reset_index(drop=True)
-    return found.assign(
-        term=_respelled(found["term"], lambda term: re.sub(r"\s+", " ", term)),
-        namespace=_respelled(found["namespace"], lambda word: _NAMESPACES.get(word.upper(), "")),
-        evidence=_respelled(found["evidence"], str.upper),
-    )
+    found = pd.DataFrame({name: _respelt(found[name], _SPELLINGS[name]) for name in found.columns})
+    return found[(found["gene"] != "") & (found["term"] != "")]
 
 
-def _respelled(cells: "pd.Series[str]", spell: Callable[[str], str]) -> "pd.Index[str]":
+def _respelt(cells: "pd.Series[str]", spell: Callable[[str], str]) -> pd.Categorical:
     """Millions of rows have few distinct cells."""
-    codes, distinct = pd.factorize(cells)
-    return pd.Index([spell(cell) for cell in distinct.tolist()], dtype="string")[codes]
+    codes, distinct = factorized(cells)
+    merged, spellings = pd.factorize(pd.Index([*map(spell, distinct.tolist())], dtype=str))
+    return pd.Categorical.from_codes(merged[codes], spellings)
 
 
 def _is_gmt(path: Path, top: list[Row], genes: "pd.Index[str]") -> bool:
@@ -91,10 +98,14 @@ def _has_layout(top: list[Row], term: int, aspect: int) -> bool:
 
 
 def _gmt(path: Path, text: str) -> pd.DataFrame:
-    rows = [row.cells for row in rows_of(path, text, delimiter_of(text)) if len(row.cells) > 2]
-    sets = pd.DataFrame([(r[0], r[1], r[2:]) for r in rows], columns=["term", "name", "gene"])
-    sets["name"] = [re.sub(r"(?i)^(na|https?://.*)$", "", name) for name in sets["name"]]
-    return sets.explode("gene")
+    rows = pa.concat_arrays([block.rows for block in blocks_of(path, text)])
+    rows = rows.filter(pc.greater(pc.list_value_length(rows), 2))
+    terms, names = (as_index(pc.list_element(rows, at)) for at in (0, 1))
+    names = names.str.replace(r"(?i)^(na|https?://.*)$", "", regex=True)
+    sets = pd.DataFrame({"term": terms, "name": names}, dtype="category")
+    genes = pc.list_slice(rows, 2)
+    found = sets.take(np.asarray(pc.list_parent_indices(genes)))
+    return found.assign(gene=as_index(genes.flatten()))
 
 
 def _gaf(table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
@@ -111,7 +122,7 @@ def _gaf(table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
     ids = pd.concat([ids, objects[2].drop(ids.index.unique())])
     fields = {"term": table[4].str.upper(), "evidence": table[6], "namespace": table[8]}
     found = pd.DataFrame(fields).assign(object=table["object"])[_affirms(table)].drop_duplicates()
-    return found.join(ids.rename("gene"), on="object")
+    return found.join(ids.rename("gene"), on="object").drop(columns="object")
 
 
 def _tair(table: pd.DataFrame) -> pd.DataFrame:
@@ -126,10 +137,10 @@ def _affirms(table: pd.DataFrame) -> "pd.Series[bool]":
 
 def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
     """Columns are told by what they hold. A header needs no removing: it names no gene."""
-    table = without_row_numbers(table)
+    table = without_row_numbers(table).astype("category")
     titles = table.iloc[0]
     body = table.iloc[1:] if len(table) > 1 else table
-    unclaimed = {at: body[at][body[at] != ""].drop_duplicates() for at in table.columns}
+    unclaimed = {at: body[at][body[at] != ""].drop_duplicates().astype(str) for at in table.columns}
 
     def claim(pattern: str) -> list[str]:
         """The columns that mostly hold such text."""
@@ -155,6 +166,7 @@ def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.Da
 
     if go_columns:
         terms = _go_ids(pd.concat([table[at] for at in go_columns]))
+        found["evidence"] = found.get("evidence", "")
     else:
         claim(r"^[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?$")
         repeating = [at for at in unclaimed if table[at][table[at] != ""].duplicated().any()]
@@ -174,9 +186,10 @@ def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.Da
 
 def _go_ids(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Every GO ID in each cell, under the cell's index."""
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = factorized(cells)
     ids = pd.Series([[f"GO:{n}" for n in re.findall(_GO_ID, cell)] for cell in distinct.tolist()])
-    return ids.take(codes).set_axis(cells.index).explode().dropna()
+    ids = ids.explode().dropna().astype("category").rename("term")
+    return pd.DataFrame({"cell": codes}, cells.index).join(ids, on="cell", how="inner")["term"]
 
 
 def _lists(path: Path, table: pd.DataFrame) -> pd.DataFrame:

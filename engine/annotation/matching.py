@@ -4,10 +4,12 @@ import logging
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
-from coexa.engine.reading.gene_ids import standard_ids, turned_into_dates
+from coexa.engine.reading.gene_ids import as_arrow, standardised, turned_into_dates
 
 log = logging.getLogger(__name__)
 
@@ -17,19 +19,23 @@ def positions_in(genes: "pd.Index[str]", ids: "pd.Index[str] | pd.Series[str]") 
 
     Case and version suffixes count only where they tell two of `genes` apart.
     """
-    codes, distinct = pd.factorize(ids)
-    exact = genes.get_indexer(distinct)
-    folded = _folded(genes)
-    unique = np.flatnonzero(~folded.duplicated(keep=False))
-    loose = np.append(unique, -1)[folded[unique].get_indexer(_folded(distinct))]
-    return np.where(exact >= 0, exact, loose)[codes]
+    codes, distinct = factorized(ids)
+    known, asked = as_arrow(genes), as_arrow(distinct)
+    found = pc.index_in(asked, known)
+    if found.null_count:
+        folded = _folded(known)
+        spellings, counts = folded.value_counts().flatten()
+        is_ambiguous = pc.is_in(folded, spellings.filter(pc.greater(counts, 1)))
+        loose = pc.index_in(_folded(asked), pc.if_else(is_ambiguous, None, folded))
+        found = found.fill_null(loose)
+    return np.asarray(found.fill_null(-1), np.intp)[codes]
 
 
 def checked_positions(
     genes: "pd.Index[str]", ids: "pd.Index[str] | pd.Series[str]", source: str
 ) -> NDArray[np.intp]:
     """`positions_in`, with a warning if few IDs match and an error if none does."""
-    codes, distinct = pd.factorize(ids)
+    codes, distinct = factorized(ids)
     found = positions_in(genes, distinct)
     matched, unmatched = np.unique(found[found >= 0]), distinct[found < 0].tolist()
     turned_into_dates(source, unmatched)
@@ -53,8 +59,16 @@ def count_matches(genes: "pd.Index[str]", ids: "pd.Series[str]") -> int:
     return len(np.unique(found[found >= 0]))
 
 
-def _folded(ids: "pd.Index[str]") -> "pd.Index[str]":
-    return pd.Index(standard_ids(ids.tolist()), dtype=str).str.lower()
+def factorized(
+    cells: "pd.Index[str] | pd.Series[str]",
+) -> tuple[NDArray[np.intp], "pd.Index[str]"]:
+    """Each cell's place among the distinct ones, which are plain text even for a categorical."""
+    codes, distinct = pd.factorize(cells)
+    return codes, distinct.astype(str)
+
+
+def _folded(ids: pa.Array) -> pa.Array:
+    return pc.utf8_lower(standardised(ids))
 
 
 def _examples(ids: list[str]) -> str:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import block_diag, csr_array, eye_array
+from scipy.sparse import csr_array, hstack
 
 from coexa.engine.annotation.formats import EVIDENCE_CODES, read_assignments
-from coexa.engine.annotation.matching import checked_positions
+from coexa.engine.annotation.matching import checked_positions, factorized
 from coexa.engine.annotation.ontology import Ontology, read_ontology
 from coexa.engine.annotation.source import AnnotationLike, evidence_codes
 from coexa.engine.errors import CoexaError, some_of
@@ -72,7 +72,6 @@ def load_annotation(
         source = "the gene sets"
         pairs = [(str(gene), str(term)) for term, ids in annotation.items() for gene in ids]
         rows = pd.DataFrame(pairs, columns=["gene", "term"], dtype="string")
-        rows = rows.assign(name="", namespace="", evidence="")
     else:
         source, rows = str(annotation), read_assignments(Path(annotation), genes)
     if rows.empty:
@@ -80,8 +79,9 @@ def load_annotation(
     rows["row"] = checked_positions(genes, rows["gene"], source)
     rows = _with_evidence(source, rows[rows["row"] >= 0], evidence, exclude_evidence)
 
-    column, ids = pd.factorize(rows["term"])
-    terms = rows.drop_duplicates("term").set_index("term")[["name", "namespace"]]
+    column, ids = factorized(rows["term"])
+    terms = rows.drop_duplicates("term").filter(["name", "namespace"]).astype(str)
+    terms = terms.reindex(columns=["name", "namespace"], fill_value="").set_axis(ids.rename("term"))
     membership = _matrix(rows["row"].to_numpy(), column, (len(genes), len(ids)))
     if ontology is not None:
         terms, implied = _propagation(terms, read_ontology(Path(ontology)), str(ontology))
@@ -106,13 +106,15 @@ def _with_evidence(
     source: str, rows: pd.DataFrame, only: Collection[str] | None, excluded: Collection[str]
 ) -> pd.DataFrame:
     kept, dropped = evidence_codes(only), evidence_codes(excluded)
-    present = set(rows["evidence"].unique()) - {""}
+    can_have_codes = "evidence" in rows
+    codes = rows["evidence"] if can_have_codes else pd.Series("", rows.index, "category")
+    present = set(codes.unique()) - {""}
     has = f"the codes {some_of(sorted(present), 30)}" if present else "no evidence codes"
     if unknown := (kept | dropped) - present - EVIDENCE_CODES:
         raise CoexaError(f"{some_of(sorted(unknown))} is no evidence code; {source} has {has}")
-    if dropped and not present:
+    if dropped and can_have_codes and not present:
         log.info(f"{source} has no evidence codes, so none can be excluded")
-    rows = rows[~rows["evidence"].isin(dropped) & (rows["evidence"].isin(kept) if kept else True)]
+    rows = rows[codes.isin((kept or {*present, ""}) - dropped)]
     if rows.empty:
         raise CoexaError(f"the evidence filter leaves nothing of {source}, which has {has}")
     return rows
@@ -123,8 +125,9 @@ def _propagation(
 ) -> tuple[pd.DataFrame, "csr_array[np.bool_]"]:
     """The terms after propagation, and which of them each of `terms` implies."""
     known = len(ontology.terms)
-    is_unknown = np.array([term not in ontology.current for term in terms.index])
-    positions = np.array([ontology.current.get(term, -1) for term in terms.index])
+    ids = terms.index.tolist()
+    is_unknown = np.array([term not in ontology.current for term in ids])
+    positions = np.array([ontology.current.get(term, -1) for term in ids])
     positions[is_unknown] = known + np.arange(is_unknown.sum())
     if obsolete := terms.index[positions < 0].tolist():
         log.info(f"Left out as obsolete, with no replacement: {some_of(obsolete, 3)}")
@@ -136,5 +139,5 @@ def _propagation(
         )
     live = np.flatnonzero(positions >= 0)
     own = _matrix(live, positions[live], (len(terms), known + len(unknown)))
-    ancestors = block_diag([ontology.ancestors, eye_array(len(unknown), dtype=bool)], format="csr")
-    return pd.concat([ontology.terms, terms[is_unknown]]), own @ ancestors
+    implied = hstack([own[:, :known] @ ontology.ancestors, own[:, known:]], format="csr")
+    return pd.concat([ontology.terms, terms[is_unknown]]), implied

@@ -1,8 +1,9 @@
 """Tables of text cells with millions of rows, such as edge lists and annotations."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,13 @@ _LINES_AT_ONCE = 1 << 16
 _MOST_COLUMNS = 200
 
 
+class Block(NamedTuple):
+    """`rows` holds a list of cells for each of `lines`. Rows may be blank."""
+
+    rows: pa.LargeListArray
+    lines: NDArray[np.int64]
+
+
 def top_rows(path: Path, text: str) -> list[Row]:
     """Enough of a table's first rows to tell its layout by. There is at least one."""
     rows = texts.first_rows(path, text, texts.delimiter_of(text), _TOP_ROWS)
@@ -30,17 +38,25 @@ def top_rows(path: Path, text: str) -> list[Row]:
 
 def long_table(path: Path, text: str, top: list[Row]) -> pd.DataFrame:
     """The cells of `table_rows`, header included, indexed by line. Short rows end in ""."""
-    delimiter = texts.delimiter_of(text)
-    lines = pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
-    blocks = [_from_rows(path, top[:1])]
-    for start in range(top[1].line - 1, len(lines), _LINES_AT_ONCE) if top[1:] else ():
-        block = _split(path, lines.slice(start, _LINES_AT_ONCE), start + 1, delimiter)
+    tables = [_as_table(path, _from_rows(top[:1]))]
+    if len(top) > 1:
+        tables += [_as_table(path, block) for block in blocks_of(path, text, top[1].line)]
+    return pd.concat(tables).fillna("")
+
+
+def blocks_of(path: Path, text: str, first_line: int = 1) -> Iterator[Block]:
+    """The cells of `rows_of`, from that line on."""
+    delimiter, lines = texts.delimiter_of(text), arrow_lines(text)
+    for line in range(first_line, len(lines) + 1, _LINES_AT_ONCE):
+        block = _split(lines.slice(line - 1, _LINES_AT_ONCE), line, delimiter)
         if block is None:
-            rows = texts.rows_of(path, text, delimiter)
-            blocks[1:] = [_from_rows(path, (row for row in rows if row.line > top[0].line))]
-            break
-        blocks.append(block)
-    return pd.concat(blocks).fillna("")
+            yield _from_rows(texts.rows_of(path, texts.from_line(text, line), delimiter, line))
+            return
+        yield block
+
+
+def arrow_lines(text: str) -> pa.Array:
+    return pc.split_pattern(pa.array([text], pa.large_string()), "\n").flatten()
 
 
 def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
@@ -57,7 +73,7 @@ def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _split(path: Path, lines: pa.Array, first_line: int, delimiter: str) -> pd.DataFrame | None:
+def _split(lines: pa.Array, first_line: int, delimiter: str) -> Block | None:
     """None if a quoted cell holds more than plain text, which takes the csv module."""
     marks = [np.asarray(pc.starts_with(lines, mark)) for mark in texts.COMMENTS]
     wanted = ~np.any(marks, axis=0)
@@ -74,26 +90,27 @@ def _split(path: Path, lines: pa.Array, first_line: int, delimiter: str) -> pd.D
     odd = pc.or_(pc.starts_with(cells, "'"), pc.invert(pc.string_is_ascii(cells)))
     if untidy := cells.filter(odd).to_pylist():
         cells = pc.replace_with_mask(cells, odd, pa.array(map(tidy, untidy), cells.type))
-    return _as_table(path, cells, np.asarray(rows.offsets), first_line + np.flatnonzero(wanted))
+    rows = pa.LargeListArray.from_arrays(rows.offsets, cells)
+    return Block(rows, first_line + np.flatnonzero(wanted))
 
 
-def _from_rows(path: Path, rows: Iterable[Row]) -> pd.DataFrame:
+def _from_rows(rows: Iterable[Row]) -> Block:
     cells: list[str] = []
     starts, lines = [0], []
     for row in rows:
         cells += row.cells
         starts.append(len(cells))
         lines.append(row.line)
-    return _as_table(path, pa.array(cells, pa.large_string()), np.array(starts), np.array(lines))
+    listed = pa.LargeListArray.from_arrays(starts, pa.array(cells, pa.large_string()))
+    return Block(listed, np.array(lines))
 
 
-def _as_table(
-    path: Path, cells: pa.Array, starts: NDArray[np.int64], lines: NDArray[np.int64]
-) -> pd.DataFrame:
+def _as_table(path: Path, block: Block) -> pd.DataFrame:
+    cells, starts = block.rows.values, np.asarray(block.rows.offsets)
     filled = np.flatnonzero(np.asarray(pc.binary_length(cells)))
     last_filled = np.searchsorted(filled, starts) - 1
     has_text = np.diff(last_filled) > 0
-    starts, lines = starts[:-1][has_text], lines[has_text]
+    starts, lines = starts[:-1][has_text], block.lines[has_text]
     widths = filled[last_filled[1:][has_text]] + 1 - starts
     if (width := widths.max(initial=0)) > _MOST_COLUMNS:
         raise CoexaError(

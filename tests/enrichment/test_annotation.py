@@ -8,6 +8,7 @@ import pytest
 from coexa import CoexaError
 from coexa.engine.annotation.membership import load_annotation
 from coexa.engine.annotation.ontology import read_ontology
+from coexa.engine.annotation.source import annotation_key
 
 GENES = pd.Index(["AT1G01010", "AT1G01020", "AT1G01030", "NA"])
 A, B, C = "GO:0000001", "GO:0000002", "GO:0000003"
@@ -134,6 +135,9 @@ def test_an_evidence_filter_that_cannot_work_says_so(load, caplog):
     with pytest.raises(CoexaError, match=r"leaves nothing.*no evidence codes"):
         load(lines("{gene}\t{term}"), evidence=["IDA"])
     caplog.set_level(logging.INFO)
+    load("up\t\tNA\tAT1G01010\n", "sets.gmt", exclude_evidence=["IEA"])
+    load("NA\tup\nAT1G01010\tup\n", exclude_evidence=["IEA"])
+    assert "evidence" not in caplog.text
     load(lines("{gene}\t{term}"), exclude_evidence=["IEA"])
     assert "none can be excluded" in caplog.text
 
@@ -212,6 +216,18 @@ def test_propagation(load, tmp_path, caplog):
     assert "lacks 1 of the annotation's 5 terms (GO:0007777)" in caplog.text
     with pytest.raises(CoexaError, match="must be an OBO file"):
         load(text, ontology=tmp_path / "annotation.txt")
+
+
+def test_the_key_follows_the_content_and_name_of_both_files(tmp_path):
+    terms, obo = tmp_path / "terms.tsv", tmp_path / "go.obo"
+    keys = []
+    for path, text in ((terms, "a"), (obo, "b"), (terms, "c"), (obo, "d"), (obo, "d")):
+        path.write_text(text)
+        keys.append(annotation_key(terms, obo if obo.exists() else None))
+    keys.append(annotation_key(terms.rename(tmp_path / "up.txt"), obo))
+    assert pd.factorize(pd.Index(keys))[0].tolist() == [0, 1, 2, 3, 3, 4]
+    assert annotation_key({"up": ["a", "b"]}) == annotation_key({"up": {"b", "a"}})
+    assert annotation_key({"up": ["a", "b"]}) != annotation_key({"up": ["a"]})
 
 
 def test_the_real_ontology_agrees_with_fastobo_and_networkx(shared):
