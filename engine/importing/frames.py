@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading.headings import annotations_among
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.matrix import Matrix, Note, require_finite
 
 
 def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) -> Matrix:
@@ -31,14 +31,8 @@ def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) ->
     if values.dtype.kind not in "fiu":
         values = _numbers(source, frame)
     values = np.array(values, dtype=np.float64, order="C")
-    if np.isinf(values).any():
-        row, column = np.argwhere(np.isinf(values))[0]
-        raise CoexaError(
-            f"{source}, row {frame.index[row]}, column {columns[column]}: {values[row, column]} is "
-            "infinite, as the log of 0 is. Use NaN if the value is missing, or give the values "
-            "before their log was taken"
-        )
     matrix = Matrix(source, frame.index, columns, values, notes=notes, may_be_transposed=True)
+    require_finite(matrix)
     return matrix.transposed() if samples_in_rows else matrix
 
 

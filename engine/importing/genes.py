@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.reading.gene_ids import find_dates, matching, standardised, tidied
+from coexa.engine.reading.gene_ids import as_index, find_dates, matching, standardised, tidied
 from coexa.engine.reading.matrix import Matrix, Note
 from coexa.engine.store.treatment import Kind, KindChoice, recognise
 
@@ -97,7 +97,7 @@ class GeneRules:
         codes = np.asarray(encoded.indices)
         rows, sizes = rows[np.argsort(codes, kind="stable")], np.bincount(codes)
         starts = np.cumsum(sizes) - sizes
-        genes = pd.Index(encoded.dictionary.to_pandas(), dtype=str)
+        genes = as_index(encoded.dictionary)
         has_probes = np.logical_or.reduceat(is_probe[rows], starts)
         changes_rows = len(genes) < len(written)
         blank_rows, uses_probes = np.flatnonzero(blank), bool(is_probe.any())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 DATA_EXTENSION = re.compile(
     r"(?i)\.(tsv|csv|txt|tab|soft|gct|pcl|xlsx?|xlsm|ods|parquet|pq|h5ad|cel|cdf|counts?|sf|results)"
-    r"(\.(gz|bz2|xz))?$"
+    r"(\.(gz|bz2|xz|zst))?$"
 )
 _EXTENSIONS = re.compile(r"(?<=.)(\.[A-Za-z][A-Za-z0-9_]*)+$")
 _GEO_SUFFIX = re.compile(r"(?<=\d)_series_matrix$")

@@ -3,14 +3,13 @@
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.importing.genes import listing
-from coexa.engine.reading.gene_ids import as_arrow
+from coexa.engine.reading.gene_ids import as_arrow, as_index
 from coexa.engine.reading.matrix import Note
 from coexa.engine.store.addition import Addition
 from coexa.engine.store.records import DamagedError
@@ -34,9 +33,7 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
     written = dict(zip(lists, places[1:], strict=True))
     rows = {key: spelling[own] for key, own in written.items()}
     respelt = {
-        key: pd.Index(pool.take(own).to_pandas(), dtype=str)
-        for key, own in rows.items()
-        if (own != written[key]).any()
+        key: as_index(pool.take(own)) for key, own in rows.items() if (own != written[key]).any()
     }
     for name, genes in added.items():
         if id(genes) in respelt:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from coexa.engine.importing.intake import Added, Intake
 from coexa.engine.reading import files
-from coexa.engine.reading.gene_ids import as_arrow
+from coexa.engine.reading.gene_ids import as_arrow, as_index
 from coexa.engine.reading.matrix import Note
 from coexa.engine.store.catalogue import releases
 from coexa.engine.store.keys import key_of
@@ -108,6 +108,6 @@ class Receipts:
                 return None
             packed = pa.py_buffer(self._study.records.array(key, "genes"))
             batch = pa.ipc.read_record_batch(packed, pa.schema({"gene": pa.large_string()}))
-            genes = pd.Index(batch["gene"].to_pandas(), dtype=str).rename(None)
+            genes = as_index(batch["gene"])
             self._last_genes = (key, genes)
         return genes

@@ -34,7 +34,8 @@ def matrix_of(grid: Grid, labels: Metadata, *, samples_in_rows: bool) -> Matrix:
     if not samples:
         raise _no_values(grid)
     if counts := [at for at in samples if grid.names[at] in _ESTIMATED_COUNTS]:
-        return replace(grid.matrix(ids, counts[:1]), samples=[""])
+        matrix = grid.matrix(ids, counts)
+        return matrix if counts[1:] else replace(matrix, samples=[""])
     calls = [at for at in sorted(columns & texts) if grid.holds_calls(at)]
     unexplained = (columns & texts) - named - set(calls)
     calls = calls if len(calls) == len(samples) else []

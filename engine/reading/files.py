@@ -1,16 +1,13 @@
 """The bytes of users' files, unpacked, within the limit on size."""
 
-import bz2
-import gzip
-import lzma
-import struct
-import zlib
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import xxhash
+from xopen import xopen
 
 from coexa.engine.errors import CoexaError
 
@@ -19,39 +16,21 @@ MAX_BYTES = 4 << 30
 MAX_EXPANSION = 500
 _ALWAYS_ALLOWED = 64 << 20
 _BLOCK_BYTES = 1 << 24
-_SIGNS_OF_DAMAGE = (
-    ValueError,
-    LookupError,
-    OSError,
-    OverflowError,
-    RuntimeError,
-    TypeError,
-    struct.error,
-)
-_UNPACKERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-    """The file, and its content: unpacked if it is gzip, bzip2 or xz, whatever its name."""
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with path.open("rb") as file:
-            start = file.peek(8)
-            unpack = next((u for magic, u in _UNPACKERS.items() if start.startswith(magic)), None)
-            yield file, unpack(file) if unpack else file
-    except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise CoexaError(f"{path}: {error.strerror}. Check the path") from error
-        raise damaged(path, error) from error
+        # Under no name, which xopen would trust: browsers unpack a .gz and do not rename it.
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:
+            yield file
+    except OSError as error:
+        raise CoexaError(f"{path}: {error.strerror}. Check the path") from error
 
 
 def read_bytes(path: Path) -> bytes:
     blocks, size = [], 0
-    with _opened(path) as (file, content):
+    with _opened(path) as file, decoding(path), xopen(file, "rb", threads=0) as content:
         while block := content.read(_BLOCK_BYTES):
             blocks.append(block)
             size += len(block)
@@ -63,18 +42,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def first_bytes(path: Path, count: int) -> bytes:
-    with _opened(path) as (_, content):
+    with _opened(path) as file, decoding(path), xopen(file, "rb", threads=0) as content:
         return content.read(count)
 
 
 def digest(path: Path) -> str:
     """Of the file as it is, packed or not."""
-    check_size(path, path.stat().st_size)
-    hashed = xxhash.xxh3_128()
-    with _opened(path) as (file, _):
-        while block := file.read(1 << 20):
-            hashed.update(block)
-    return hashed.hexdigest()
+    with _opened(path) as file:
+        check_size(path, path.stat().st_size)
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def check_size(path: Path, unpacked: int) -> None:
@@ -92,14 +68,13 @@ def check_size(path: Path, unpacked: int) -> None:
 
 
 @contextmanager
-def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
+def decoding(path: Path) -> Iterator[None]:
     """Damage to a binary file shows as whatever error the bytes happen to cause."""
-    signs = _SIGNS_OF_DAMAGE + also
     try:
         yield
-    except CoexaError:
+    except (CoexaError, MemoryError):
         raise
-    except signs as error:
+    except Exception as error:
         raise damaged(path, error) from error
 
 

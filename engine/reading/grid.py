@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -15,7 +14,8 @@ from pyarrow import csv
 
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import numbers
-from coexa.engine.reading.matrix import Matrix, NoValuesError, check_shape
+from coexa.engine.reading.gene_ids import as_index
+from coexa.engine.reading.matrix import INFINITE, Matrix, NoValuesError, check_shape
 from coexa.engine.reading.text import COMMENTS, lines_of, rows_of
 
 _UNDETECTED = ["a", "m", "absent", "marginal"]
@@ -42,7 +42,7 @@ class Grid:
 
     def matrix(self, ids: int, samples: Sequence[int], calls: Sequence[int] = ()) -> Matrix:
         """From these columns. `calls` has one column for each sample, or none."""
-        index = pd.Index(self.columns[ids].fill_null("").to_pandas(), dtype=str)
+        index = as_index(self.columns[ids].fill_null(""))
         values = self._values(ids, samples)
         absent = None
         if calls:
@@ -73,7 +73,7 @@ class Grid:
             values[as_text] = parsed.reshape(len(as_text), rows)
         if np.isinf(values).any():
             row, at = np.argwhere(np.isinf(values.T))[0]
-            raise self._refusal(ids, int(row), samples[at], numbers.INFINITE)
+            raise self._refusal(ids, int(row), samples[at], INFINITE)
         return np.ascontiguousarray(values.T)
 
     def _refusal(self, ids: int, row: int, column: int, why: str) -> CoexaError:

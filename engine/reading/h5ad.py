@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import files
-from coexa.engine.reading.matrix import Matrix, check_shape
-from coexa.engine.reading.numbers import INFINITE
+from coexa.engine.reading.matrix import Matrix, check_shape, require_finite
 
 _SECONDS_AT_LEAST, _BYTES_A_SECOND = 30, 1 << 20
 
@@ -55,7 +54,7 @@ def _matrix(path: Path, content: bytes) -> Matrix:
     except ImportError as error:
         raise CoexaError(f"{path}: reading h5ad needs h5py: pip install 'coexa[h5ad]'") from error
 
-    with files.decoding(path, AttributeError), h5py.File(io.BytesIO(content)) as file:
+    with files.decoding(path), h5py.File(io.BytesIO(content)) as file:
         if (
             not all(name in file for name in ("X", "obs", "var"))
             or "_index" not in file["obs"].attrs
@@ -70,12 +69,9 @@ def _matrix(path: Path, content: bytes) -> Matrix:
         metadata = {name: _texts(obs[name]) for name in obs.attrs.get("column-order", [])}
         if values.shape != (len(samples), len(genes)):
             raise ValueError("X does not match obs and var")
-    if np.isinf(values).any():
-        sample, gene = np.argwhere(np.isinf(values))[0]
-        raise CoexaError(
-            f"{path}, gene {genes[gene]}, sample {samples[sample]}: the value {INFINITE}"
-        )
-    return Matrix(str(path), pd.Index(genes, dtype=str), samples, values.T, metadata=metadata)
+    matrix = Matrix(str(path), pd.Index(genes, dtype=str), samples, values.T, metadata=metadata)
+    require_finite(matrix)
+    return matrix
 
 
 def _values(path: Path, stored: Any) -> NDArray[np.float64]:

@@ -14,6 +14,11 @@ MAX_ROWS = 5_000_000
 MAX_COLUMNS = 250_000
 MAX_VALUES = 500_000_000
 
+INFINITE = (
+    "is infinite, as the log of 0 is. Leave it empty or NaN if the value is missing, "
+    "or import the values before their log was taken"
+)
+
 Metadata = dict[str, list[str]]
 
 
@@ -80,6 +85,15 @@ def check_shape(source: object, rows: int, columns: int) -> None:
             f"{source} has {rows:,} rows and {columns:,} columns; the limits for one table are "
             f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_VALUES:,} values. Split it by "
             "experiment, with genes in rows"
+        )
+
+
+def require_finite(matrix: Matrix) -> None:
+    if (infinite := np.isinf(matrix.values)).any():
+        row, column = np.argwhere(infinite)[0]
+        raise CoexaError(
+            f"{matrix.source}, row {matrix.ids[row]}, column {matrix.samples[column]}: "
+            f"{matrix.values[row, column]} {INFINITE}"
         )
 
 

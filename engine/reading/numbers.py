@@ -26,10 +26,6 @@ def _number(decimal: str, thousands: str) -> str:
 _WITH_POINT, _WITH_COMMA = _number(".", ","), _number(",", ".")
 _is_number_like = re.compile(_NUMBER_LIKE).match
 
-INFINITE = (
-    "is infinite, as the log of 0 is. Leave the cell empty if the value is missing, "
-    "or import the values before their log was taken"
-)
 NOT_A_NUMBER = "is not a number. Correct it, or leave the cell empty if the value is missing"
 
 

@@ -12,7 +12,7 @@ from coexa.engine.reading.matrix import Matrix, check_shape
 
 
 def read(path: Path, content: bytes, *, samples_in_rows: bool) -> Matrix:
-    with files.decoding(path, pa.ArrowException):
+    with files.decoding(path):
         file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
         facts = file.metadata
         check_shape(path, facts.num_rows, facts.num_columns)

@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import zipfile
-import zlib
 from functools import reduce
 from pathlib import Path
 
@@ -24,7 +23,7 @@ def sheets_as_text(path: Path, content: bytes) -> dict[str, str]:
     """Each visible sheet that is not empty, by name. A line is a row; numbers stay exact."""
     import python_calamine as calamine
 
-    with files.decoding(path, calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError):
+    with files.decoding(path):
         if content.startswith(_ZIP):
             _check_archive(path, zipfile.ZipFile(io.BytesIO(content)))
         book = calamine.load_workbook(io.BytesIO(content))

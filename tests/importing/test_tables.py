@@ -35,6 +35,7 @@ def with_columns(names, cells):
 SAVED_AS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "quick bzip2": bz2.compress(CLEAN.encode(), 1),
     "xz": lzma.compress(CLEAN.encode()),
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -82,6 +83,15 @@ SAVED_AS = {
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_every_way_of_saving_gives_the_same_values(write, form):
     assert_same(imported(write(SAVED_AS[form])), EXPECTED)
+
+
+def test_a_file_that_a_browser_unpacked_may_keep_its_name(write):
+    assert_same(imported(write(CLEAN, "table.tsv.gz")), EXPECTED)
+
+
+def test_no_column_of_estimated_counts_is_lost(write):
+    found = imported(write(tabbed("Name|TPM|NumReads|TPM|NumReads", "T1|1|2|3|4")))
+    assert_same(found, table("NumReads NumReads.2", T1=[2, 4]))
 
 
 REFUSED = {
