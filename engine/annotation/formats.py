@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from coexa.engine.annotation.matching import count_matches, factorized, positions_in
 from coexa.engine.errors import CoexaError
-from coexa.engine.reading.gene_ids import as_index
 from coexa.engine.reading.long_table import blocks_of, long_table, top_rows, without_row_numbers
 from coexa.engine.reading.text import Row, read_text
 
@@ -100,12 +99,12 @@ def _has_layout(top: list[Row], term: int, aspect: int) -> bool:
 def _gmt(path: Path, text: str) -> pd.DataFrame:
     rows = pa.concat_arrays([block.rows for block in blocks_of(path, text)])
     rows = rows.filter(pc.greater(pc.list_value_length(rows), 2))
-    terms, names = (as_index(pc.list_element(rows, at)) for at in (0, 1))
+    terms, names = (pd.Index(pc.list_element(rows, at), dtype=str) for at in (0, 1))
     names = names.str.replace(r"(?i)^(na|https?://.*)$", "", regex=True)
     sets = pd.DataFrame({"term": terms, "name": names}, dtype="category")
     genes = pc.list_slice(rows, 2)
     found = sets.take(np.asarray(pc.list_parent_indices(genes)))
-    return found.assign(gene=as_index(genes.flatten()))
+    return found.assign(gene=pd.Index(genes.flatten(), dtype=str))
 
 
 def _gaf(table: pd.DataFrame, genes: "pd.Index[str]") -> pd.DataFrame:
@@ -166,7 +165,7 @@ def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.Da
 
     if go_columns:
         terms = _go_ids(pd.concat([table[at] for at in go_columns]))
-        found["evidence"] = found.get("evidence", "")
+        found = found.assign(evidence=found.get("evidence", ""))
     else:
         claim(r"^[-+]?\d*[.,]\d+(?:[eE][-+]?\d+)?$")
         repeating = [at for at in unclaimed if table[at][table[at] != ""].duplicated().any()]

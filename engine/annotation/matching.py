@@ -63,7 +63,7 @@ def factorized(
     cells: "pd.Index[str] | pd.Series[str]",
 ) -> tuple[NDArray[np.intp], "pd.Index[str]"]:
     """Each cell's place among the distinct ones, which are plain text even for a categorical."""
-    codes, distinct = pd.factorize(cells)
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
     return codes, distinct.astype(str)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array
 
 from coexa.engine.errors import CoexaError
-from coexa.engine.reading.gene_ids import as_arrow, as_index
+from coexa.engine.reading.gene_ids import as_arrow
 from coexa.engine.reading.long_table import arrow_lines
 from coexa.engine.reading.text import read_text
 
@@ -82,7 +82,7 @@ def _clauses(text: str) -> "dict[str, pd.Series[str]]":
         chosen = np.asarray(pc.starts_with(lines, f"{tag}:"))
         chosen = chosen & (stanza == 0 if tag == "default-namespace" else in_term)
         values = pc.binary_replace_slice(lines.filter(chosen), 0, len(tag) + 1, "")
-        values = pd.Series(as_index(pc.utf8_ltrim_whitespace(values)), stanza[chosen])
+        values = pd.Series(pc.utf8_ltrim_whitespace(values), stanza[chosen], str)
         if tag == "relationship":
             values = values[values.str.contains(_PART_OF)].str.replace(_PART_OF, "", regex=True)
         clauses[tag] = _unmarked(values) if tag == "name" else _first_words(values)
@@ -97,7 +97,7 @@ def _unmarked(names: "pd.Series[str]") -> "pd.Series[str]":
 
 def _first_words(values: "pd.Series[str]") -> "pd.Series[str]":
     words = pc.ascii_split_whitespace(as_arrow(pd.Index(values)), max_splits=1)
-    return pd.Series(as_index(pc.list_element(words, 0)), values.index)
+    return pd.Series(pc.list_element(words, 0), values.index, str)
 
 
 def _follow(term: str, successors: dict[str, str], positions: dict[str, int]) -> int:

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coexa.engine.errors import CoexaError, some_of
+from coexa.engine.errors import CoexaError
 from coexa.engine.reading.headings import annotations_among
-from coexa.engine.reading.matrix import Matrix, Note, require_finite
+from coexa.engine.reading.matrix import Matrix, listing, require_finite
 
 
 def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) -> Matrix:
@@ -17,12 +17,11 @@ def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) ->
     if frame.index.nlevels > 1:
         raise CoexaError(f"{source} has several levels of index: keep one, with droplevel")
     columns = [str(column) for column in frame.columns.tolist()]
-    notes: tuple[Note, ...] = ()
     if isinstance(frame.index, pd.RangeIndex) and columns and frame.dtypes.iloc[0].kind == "O":
         raise CoexaError(f"{source} has no IDs in its index: use set_index({columns[0]!r})")
-    if not samples_in_rows and (annotations := annotations_among(columns)):
-        left_out = some_of([columns[at] for at in sorted(annotations)])
-        notes = (Note(f"annotation columns left out: {left_out}"),)
+    annotations = set() if samples_in_rows else annotations_among(columns)
+    notes = listing("annotation columns left out", [columns[at] for at in sorted(annotations)])
+    if annotations:
         samples = [at for at in range(len(columns)) if at not in annotations]
         frame, columns = frame.iloc[:, samples], [columns[at] for at in samples]
     if frame.empty:
@@ -31,7 +30,7 @@ def matrix_of_frame(name: str, frame: pd.DataFrame, *, samples_in_rows: bool) ->
     if values.dtype.kind not in "fiu":
         values = _numbers(source, frame)
     values = np.array(values, dtype=np.float64, order="C")
-    matrix = Matrix(source, frame.index, columns, values, notes=notes, may_be_transposed=True)
+    matrix = Matrix(source, frame.index, columns, values, notes=(*notes,), may_be_transposed=True)
     require_finite(matrix)
     return matrix.transposed() if samples_in_rows else matrix
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.reading.gene_ids import as_index, find_dates, matching, standardised, tidied
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.errors import CoexaError
+from coexa.engine.reading.gene_ids import find_dates, matching, standardised, tidied
+from coexa.engine.reading.matrix import Matrix, Note, listing
 from coexa.engine.store.treatment import Kind, KindChoice, recognise
 
 if TYPE_CHECKING:
@@ -76,16 +76,15 @@ class GeneRules:
     def _make_plan(self, matrix: Matrix) -> _Plan:
         written = tidied(matrix.ids)
         blank, summaries = np.asarray(pc.equal(written, "")), matching(written, _NOT_A_GENE)
-        kept, notes = ~blank & ~summaries, []
-        if summaries.any():
-            notes.append(listing("rows that are not genes left out", written, summaries))
+        kept = ~blank & ~summaries
+        notes = listing_ids("rows that are not genes left out", written, summaries)
         ids, is_probe = standardised(written), np.zeros(len(written), bool)
         respelt = np.asarray(pc.not_equal(ids, written))
         if self.probes is not None:
             ids, kept, is_probe, told = self.probes.apply(matrix.source, written, ids, kept)
             notes += told
-        if (respelt := respelt & kept & ~is_probe).any():
-            notes.append(listing("IDs given their gene's standard spelling", written, respelt))
+        respelt = respelt & kept & ~is_probe
+        notes += listing_ids("IDs given their gene's standard spelling", written, respelt)
         dates, message = find_dates(ids)
         if dates.any():
             notes.append(Note(message, True))
@@ -97,7 +96,7 @@ class GeneRules:
         codes = np.asarray(encoded.indices)
         rows, sizes = rows[np.argsort(codes, kind="stable")], np.bincount(codes)
         starts = np.cumsum(sizes) - sizes
-        genes = as_index(encoded.dictionary)
+        genes = pd.Index(encoded.dictionary, dtype=str)
         has_probes = np.logical_or.reduceat(is_probe[rows], starts)
         changes_rows = len(genes) < len(written)
         blank_rows, uses_probes = np.flatnonzero(blank), bool(is_probe.any())
@@ -124,15 +123,13 @@ class GeneRules:
             values[plan.has_probes] = matrix.values[best]
             if absent is not None and matrix.absent is not None:
                 absent[plan.has_probes] = matrix.absent[best]
-        if repeated.any():
-            how = "summed" if kind == "counts" else "averaged"
-            genes = some_of(plan.genes[repeated].tolist(), 3)
-            matrix = matrix.noting(Note(f"genes with several rows, which are {how}: {genes}"))
-        return replace(matrix, values=values, absent=absent)
+        how = "summed" if kind == "counts" else "averaged"
+        notes = listing(f"genes with several rows, which are {how}", plan.genes[repeated], 3)
+        return replace(matrix, values=values, absent=absent).noting(*notes)
 
 
-def listing(what: str, ids: pa.Array, chosen: NDArray[np.bool_]) -> Note:
-    return Note(f"{what}: {some_of(ids.filter(chosen).unique().to_pylist(), 3)}")
+def listing_ids(what: str, ids: pa.Array, chosen: NDArray[np.bool_]) -> list[Note]:
+    return listing(what, ids.filter(chosen).unique().to_pylist(), 3)
 
 
 def _mean(totals: NDArray[np.float64], counts: NDArray[np.generic]) -> NDArray[np.float64]:

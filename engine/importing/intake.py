@@ -14,7 +14,7 @@ from coexa.engine.importing.genes import GeneRules
 from coexa.engine.importing.suspects import suspect_samples
 from coexa.engine.reading.gene_ids import SYSTEMATIC
 from coexa.engine.reading.headings import numbered
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.matrix import Matrix, Note, listing
 from coexa.engine.store.addition import Addition
 from coexa.engine.store.experiment import Measurements
 from coexa.engine.store.treatment import Kind
@@ -102,9 +102,8 @@ class Intake:
                 f"{some_of(self.sheet.asked_for, 3)}: none is in both. Give the sheet a column "
                 "called sample, with the data's names"
             )
-        if unused:
-            text = f"{path} lists samples that the data lacks: {some_of(unused)}"
-            self.account.general.append(Note(text, True))
+        lacking = f"{path} lists samples that the data lacks"
+        self.account.general += listing(lacking, unused, warn=True)
 
 
 def _orientation(matrix: Matrix) -> list[Note]:

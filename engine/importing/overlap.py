@@ -3,13 +3,14 @@
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.importing.genes import listing
-from coexa.engine.reading.gene_ids import as_arrow, as_index
+from coexa.engine.importing.genes import listing_ids
+from coexa.engine.reading.gene_ids import as_arrow
 from coexa.engine.reading.matrix import Note
 from coexa.engine.store.addition import Addition
 from coexa.engine.store.records import DamagedError
@@ -33,7 +34,9 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
     written = dict(zip(lists, places[1:], strict=True))
     rows = {key: spelling[own] for key, own in written.items()}
     respelt = {
-        key: as_index(pool.take(own)) for key, own in rows.items() if (own != written[key]).any()
+        key: pd.Index(pool.take(own), dtype=str)
+        for key, own in rows.items()
+        if (own != written[key]).any()
     }
     for name, genes in added.items():
         if id(genes) in respelt:
@@ -49,7 +52,7 @@ def reconcile(study: Study, addition: Addition) -> list[Note]:
     members |= {name: rows[id(genes)] for name, genes in added.items()}
     _require_overlap(pool, members, settled)
     changed = spelling != np.arange(len(pool))
-    notes = [listing("IDs spelt as another experiment has them", pool, changed)] * bool(respelt)
+    notes = listing_ids("IDs spelt as another experiment has them", pool, changed)
     holders = np.zeros(len(pool), int)
     for own in members.values():
         holders[own] += 1

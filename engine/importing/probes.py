@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.importing.genes import Collapse, listing
+from coexa.engine.importing.genes import Collapse, listing_ids
 from coexa.engine.reading.gene_ids import matching, shape_of
 from coexa.engine.reading.matrix import Note
 from coexa.engine.reading.probe_map import ProbeMap
@@ -73,15 +73,13 @@ class ProbeRule:
         column = f", by its column {self.map.column}" if self.map.column else ""
         mapped = f"{is_probe.sum():,} probes looked up in {self.map.path.name}{column}"
         notes = [Note(mapped if is_probe.any() else "its IDs are genes already")]
-        notes += [
-            listing(f"{k} left out", written, rows) for k, rows in left_out.items() if rows.any()
-        ]
+        for what, rows in left_out.items():
+            notes += listing_ids(f"{what} left out", written, rows)
         codes = np.asarray(ids.dictionary_encode().indices)
         genes_of_probes = np.unique(np.stack([codes, entry])[:, kept], axis=1)[0]
         shared = kept & (np.bincount(genes_of_probes, minlength=len(ids))[codes] > 1)
-        if shared.any():
-            fate = "left out" if self.collapse == "one-to-one" else f"collapsed by {self.collapse}"
-            notes.append(listing(f"genes with several probes {fate}", ids, shared))
+        fate = "left out" if self.collapse == "one-to-one" else f"collapsed by {self.collapse}"
+        notes += listing_ids(f"genes with several probes {fate}", ids, shared)
         return Mapped(
             ids, kept & ~shared if self.collapse == "one-to-one" else kept, is_probe, notes
         )

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from coexa.engine.importing.intake import Added, Intake
 from coexa.engine.reading import files
-from coexa.engine.reading.gene_ids import as_arrow, as_index
+from coexa.engine.reading.gene_ids import as_arrow
 from coexa.engine.reading.matrix import Note
 from coexa.engine.store.catalogue import releases
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import Facts
 
 # Raise it when a file would give other values or notes. So does every release.
-_VERSION = 1
+_VERSION = 2
 
 
 class Job(NamedTuple):
@@ -108,6 +108,6 @@ class Receipts:
                 return None
             packed = pa.py_buffer(self._study.records.array(key, "genes"))
             batch = pa.ipc.read_record_batch(packed, pa.schema({"gene": pa.large_string()}))
-            genes = as_index(batch["gene"])
+            genes = pd.Index(batch["gene"], dtype=str)
             self._last_genes = (key, genes)
         return genes

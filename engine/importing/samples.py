@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.reading.matrix import Metadata, Note
+from coexa.engine.reading.matrix import Metadata, Note, listing
 from coexa.engine.reading.sample_sheet import SampleSheet
 from coexa.engine.store.keys import key_of
 
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     name: str
     positions: list[int]
     metadata: Metadata
-    notes: tuple[Note, ...] = ()
+    notes: Sequence[Note] = ()
 
 
 class Sheet:
@@ -57,10 +57,8 @@ class Sheet:
         if any(rows) and set(unlisted) & set(self._sheet.names):
             raise CoexaError(f"{self.path} has no header: add one, such as sample, experiment")
         if experiments is None or not any(rows):
-            note = Note(f"samples that {self.path.name} lacks: {some_of(unlisted)}", True)
-            return [
-                Part(name, [*range(len(samples))], self._metadata(rows), (note,)[: len(unlisted)])
-            ]
+            notes = listing(f"samples that {self.path.name} lacks", unlisted, warn=True)
+            return [Part(name, [*range(len(samples))], self._metadata(rows), notes)]
         if unlisted:
             raise CoexaError(
                 f"{self.path} gives no experiment for the samples {some_of(unlisted)} of {source}. "
@@ -80,9 +78,9 @@ class Sheet:
         left_out = [samples[at] for at in members.pop("", [])]
         if not members:
             raise CoexaError(f"{self.path} gives no sample of {source} an experiment: fill it in")
-        note = Note(f"samples with an empty experiment left out: {some_of(left_out)}", True)
+        notes = listing("samples with an empty experiment left out", left_out, warn=True)
         return [
-            Part(own, places, self._metadata([rows[at] for at in places]), (note,)[: len(left_out)])
+            Part(own, places, self._metadata([rows[at] for at in places]), notes)
             for own, places in members.items()
         ]
 

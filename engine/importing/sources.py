@@ -12,7 +12,7 @@ from coexa.engine.importing.receipts import Receipts
 from coexa.engine.importing.samples import Sheet
 from coexa.engine.importing.tables import Tables
 from coexa.engine.reading.formats import Role, role_of
-from coexa.engine.reading.matrix import Note
+from coexa.engine.reading.matrix import Note, listing
 from coexa.engine.reading.sample_sheet import read_sample_sheet
 from coexa.engine.store.catalogue import STORE
 
@@ -55,8 +55,7 @@ def import_files(
     notes += [
         Note(f"{s.path} describes none of the samples", True) for s in sdrfs if not s.is_used()
     ]
-    if passed_over:
-        notes.append(Note(f"Files that are not expression data: {some_of(sorted(passed_over))}"))
+    notes += listing("Files that are not expression data", sorted(passed_over))
 
 
 def _files(given: Sequence[Path], intake: Intake, passed_over: list[Path]) -> list[Path]:

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.engine.errors import some_of
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.matrix import Matrix, Note, listing
 from coexa.engine.store.treatment import Kind
 
 _SHALLOW = 0.1
@@ -24,7 +23,7 @@ def suspect_samples(matrix: Matrix, kind: Kind) -> list[Note]:
         ),
         "samples that are unlike all the others": names[_outliers(values, kind)].tolist(),
     }
-    return [Note(f"{what}: {some_of(found)}", True) for what, found in findings.items() if found]
+    return [note for what, found in findings.items() for note in listing(what, found, warn=True)]
 
 
 def _identical(values: NDArray[np.float64]) -> list[list[int]]:

@@ -9,7 +9,7 @@ from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import headings, numbers
 from coexa.engine.reading.gene_ids import shape_of, tidy
 from coexa.engine.reading.grid import Grid, is_text
-from coexa.engine.reading.matrix import Matrix, Metadata, Note, NoValuesError
+from coexa.engine.reading.matrix import Matrix, Metadata, NoValuesError, listing
 
 # A column with fewer numbers than this is text; with more, its text cells are mistakes.
 _LEAST_NUMBERS = 0.2
@@ -46,13 +46,12 @@ def matrix_of(grid: Grid, labels: Metadata, *, samples_in_rows: bool) -> Matrix:
     matrix = replace(grid.matrix(ids, samples, calls), may_be_transposed=True)
     matrix = matrix.with_metadata({n: [row[at] for at in samples] for n, row in labels.items()})
     unfilled = (columns & empty) - named
-    for what, left_out, is_warning in (
-        ("annotation columns", columns - {*samples, *calls} - unfilled, False),
-        ("columns with no values", unfilled, True),
-    ):
-        if names := [grid.names[at] for at in sorted(left_out)]:
-            matrix = matrix.noting(Note(f"{what} left out: {some_of(names, 8)}", is_warning))
-    return matrix
+    annotations = [grid.names[at] for at in sorted(columns - {*samples, *calls} - unfilled)]
+    valueless = [grid.names[at] for at in sorted(unfilled)]
+    return matrix.noting(
+        *listing("annotation columns left out", annotations, 8),
+        *listing("columns with no values left out", valueless, 8, warn=True),
+    )
 
 
 def _is_spoilt_sample(grid: Grid, column: int, samples: list[int]) -> bool:

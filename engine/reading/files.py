@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import IO
 
 import xxhash
-from xopen import xopen
 
 from coexa.engine.errors import CoexaError
 
@@ -28,9 +27,18 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         raise CoexaError(f"{path}: {error.strerror}. Check the path") from error
 
 
+@contextmanager
+def _unpacked(path: Path) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The file, and its content."""
+    from xopen import xopen
+
+    with _opened(path) as file, decoding(path), xopen(file, "rb", threads=0) as content:
+        yield file, content
+
+
 def read_bytes(path: Path) -> bytes:
     blocks, size = [], 0
-    with _opened(path) as file, decoding(path), xopen(file, "rb", threads=0) as content:
+    with _unpacked(path) as (file, content):
         while block := content.read(_BLOCK_BYTES):
             blocks.append(block)
             size += len(block)
@@ -42,7 +50,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def first_bytes(path: Path, count: int) -> bytes:
-    with _opened(path) as file, decoding(path), xopen(file, "rb", threads=0) as content:
+    with _unpacked(path) as (_, content):
         return content.read(count)
 
 

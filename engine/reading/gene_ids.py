@@ -46,10 +46,6 @@ def as_arrow(ids: "pd.Index[str]") -> pa.Array:
     return converted.combine_chunks() if isinstance(converted, pa.ChunkedArray) else converted
 
 
-def as_index(ids: pa.Array | pa.ChunkedArray) -> "pd.Index[str]":
-    return pd.Index(ids.to_pandas(), dtype=str).rename(None)
-
-
 def tidy(cell: str) -> str:
     """Without outer spaces, or the apostrophe that keeps a spreadsheet from running it."""
     cell = cell.strip()

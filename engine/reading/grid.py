@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -14,7 +15,6 @@ from pyarrow import csv
 
 from coexa.engine.errors import CoexaError
 from coexa.engine.reading import numbers
-from coexa.engine.reading.gene_ids import as_index
 from coexa.engine.reading.matrix import INFINITE, Matrix, NoValuesError, check_shape
 from coexa.engine.reading.text import COMMENTS, lines_of, rows_of
 
@@ -42,7 +42,7 @@ class Grid:
 
     def matrix(self, ids: int, samples: Sequence[int], calls: Sequence[int] = ()) -> Matrix:
         """From these columns. `calls` has one column for each sample, or none."""
-        index = as_index(self.columns[ids].fill_null(""))
+        index = pd.Index(self.columns[ids].fill_null(""), dtype=str)
         values = self._values(ids, samples)
         absent = None
         if calls:
@@ -119,9 +119,11 @@ def is_text(column: pa.ChunkedArray) -> bool:
 
 def _parse(content: bytes, delimiter: str, width: int, numeric: set[int]) -> pa.Table:
     keys = [str(column) for column in range(width)]
+    # Small enough for the processor's cache, and far longer than a row.
+    block_size = max(1 << 20, width << 12)
     return csv.read_csv(
         pa.BufferReader(content),
-        csv.ReadOptions(column_names=keys, use_threads=False, block_size=1 << 26),
+        csv.ReadOptions(column_names=keys, use_threads=False, block_size=block_size),
         csv.ParseOptions(
             delimiter=delimiter,
             newlines_in_values=b'"' in content,

@@ -7,7 +7,7 @@ from pathlib import Path
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import headings
 from coexa.engine.reading.grid import Body, read_grid
-from coexa.engine.reading.matrix import Matrix, Note
+from coexa.engine.reading.matrix import Matrix, listing
 from coexa.engine.reading.text import first_rows, from_line
 
 SIGNATURE = r"(?i)[^#!\s].*\n\"?(Reporter|Composite ?Element|Term Source) ?REF"
@@ -35,9 +35,8 @@ def read(path: Path, text: str) -> list[Matrix]:
     is_paired = [names[at] for at in calls] == [names[at] for at in samples]
     matrix = grid.matrix(0, samples, calls if is_paired else [])
     matrix = replace(matrix, ids=matrix.ids.str.replace(_LSID_PREFIX, "", regex=True))
-    if unused := [q for q in columns if q != value and not (q == call and is_paired)]:
-        matrix = matrix.noting(Note(f"values are {value}; left out: {some_of(unused)}"))
-    return [matrix]
+    unused = [q for q in columns if q != value and not (q == call and is_paired)]
+    return [matrix.noting(*listing(f"values are {value}; left out", unused))]
 
 
 def _expression(path: Path, quantities: list[str]) -> str:

@@ -1,6 +1,6 @@
 """What every reader returns: values as the file has them, before any rule is applied."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coexa.engine.errors import CoexaError
+from coexa.engine.errors import CoexaError, some_of
 
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 250_000
@@ -76,6 +76,13 @@ class Matrix:
         ids, samples = pd.Index(self.samples, dtype=str), [str(name) for name in self.ids.tolist()]
         absent = None if self.absent is None else self.absent.T
         return replace(self, ids=ids, samples=samples, values=self.values.T, absent=absent)
+
+
+def listing(
+    what: str, names: Collection[object], most: int = 5, *, warn: bool = False
+) -> list[Note]:
+    """A note that shows the first few names, if there are any."""
+    return [Note(f"{what}: {some_of(names, most)}", warn)] if len(names) else []
 
 
 def check_shape(source: object, rows: int, columns: int) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.reading import files, geo
 from coexa.engine.reading.grid import read_grid
-from coexa.engine.reading.matrix import Matrix, Note, NoValuesError, as_columns, side_by_side
+from coexa.engine.reading.matrix import Matrix, NoValuesError, as_columns, listing, side_by_side
 
 SIGNATURE = r"(?i)\s*\^(database|series|platform|sample|dataset|annotation)\b"
 _ROW_COUNT = "!sample_data_row_count"
@@ -55,9 +55,9 @@ def read(path: Path, text: str) -> list[Matrix]:
         )
     if not by_platform:
         raise geo.no_values(path)
-    notes = [Note(f"samples with no values left out: {some_of(tableless)}", True)]
+    notes = listing("samples with no values left out", tableless, warn=True)
     return [
-        replace(side_by_side(str(path), samples), part=platform).noting(*notes[: len(tableless)])
+        replace(side_by_side(str(path), samples), part=platform).noting(*notes)
         for platform, samples in by_platform.items()
     ]
 
