@@ -48,10 +48,10 @@ def demo(out: PathLike = "coexa-demo", *, seed: int = 0, device: DeviceChoice = 
     results = Results.load(done.study)
     if results.modules is None or results.metagenes is None:
         raise CoexaError(f"the demo could not finish: {'; '.join(done.skipped.values())}")
-    widest = f"cutoff == {results.modules.settings.cutoffs[0]}"
-    modules = results.modules.members.query(widest).groupby("module")["gene"].agg(set)
+    widest = results.widest_modules[["cutoff", "module", "term"]]
+    modules = results.modules.members.merge(widest).groupby("module")["gene"].agg(set)
     metagenes = results.metagenes.members.groupby("metagene")["gene"].agg(set)
-    terms = results.module_summary.query(widest).set_index("module")["term"]
+    terms = widest.set_index("module")["term"]
     rows = []
     for name, genes in example.programs.items():
         module, match = _closest(genes, modules.to_dict())

@@ -91,12 +91,24 @@ class Results:
         return _labelled(self.modules.summary, self.table("module terms"), ["cutoff", "module"])
 
     @cached_property
+    def widest_modules(self) -> pd.DataFrame:
+        """The `module_summary` of the highest cutoff, which findings and figures are about."""
+        summary = self.module_summary
+        return summary[summary["cutoff"] == summary["cutoff"].iloc[0]]
+
+    @property
+    def distinct_modules(self) -> pd.DataFrame:
+        """`widest_modules`, less those whose term a better one has."""
+        level = self.widest_modules
+        return level[(level["term"] == "") | ~level["term"].duplicated()]
+
+    @cached_property
     def metagene_summary(self) -> pd.DataFrame:
         """With each metagene's `term` and `share`, as for modules."""
         assert self.metagenes is not None
         return _labelled(self.metagenes.summary, self.table("metagene terms"), ["metagene"])
 
-    @property
+    @cached_property
     def overlaps(self) -> pd.DataFrame | None:
         """Of the metagenes with this network's modules, and not with another's."""
         table = self.table("overlaps", "module_overlap")
@@ -135,8 +147,15 @@ class Results:
 
 
 def threshold_of(network: Network) -> str:
-    """Where all edges tie at 1, it is just under that, and must not read as 1."""
-    return f"{min(network.facts['min_score'], 0.9999):.4g}"
+    """As it was given, or to four digits if it was chosen."""
+    used, given = network.facts["min_score"], network.facts["options"]["min_score"]
+    return f"{used:.{12 if used == given else 4}g}"
+
+
+def degrees_of(network: Network) -> NDArray[np.intp]:
+    """The number of edges of each of the study's genes."""
+    ends = np.concatenate([network.array("gene_a"), network.array("gene_b")])
+    return np.bincount(ends, minlength=len(network.study.genes))
 
 
 def strongest_first(network: Network) -> tuple[NDArray[np.intp], NDArray[np.int32]]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from coexa.engine.export.files import as_word
 from coexa.engine.network.result import Network
-from coexa.engine.results import Results
+from coexa.engine.results import Results, degrees_of
 
 _EDGES_AT_ONCE = 1 << 16
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -21,7 +21,7 @@ _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 def node_table(results: Results, network: Network) -> pd.DataFrame:
     """Each gene with an edge: its degree, its module at each cutoff, and its metagenes."""
-    degrees = np.bincount(np.concatenate(network.edge_arrays()[:2]))
+    degrees = degrees_of(network)
     linked = np.flatnonzero(degrees)
     nodes = pd.DataFrame({"degree": degrees[linked]}, results.study.genes[linked]).sort_index()
     if results.modules:

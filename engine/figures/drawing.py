@@ -8,14 +8,16 @@ from itertools import chain
 from typing import NamedTuple
 
 import matplotlib.style
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from coexa.engine import progress
-from coexa.engine.figures import enrichment, evaluation, metagenes, modules, network
+from coexa.engine.figures import enrichment, evaluation, metagenes, modules, network, ticks
 from coexa.engine.figures.layout import Subgraphs
+from coexa.engine.figures.png import as_png
 from coexa.engine.figures.style import SETTINGS, Plate
 from coexa.engine.results import Results
 
-_PNG_DPI = 300
 _RASTER_DPI = 200  # of the layers of an SVG that have too many parts to be vectors
 
 
@@ -55,22 +57,28 @@ def draw_all(
 
 
 def _draw(plate: Plate) -> Drawing:
-    figure, png, svg = plate.figure, io.BytesIO(), io.BytesIO()
+    figure, svg = plate.figure, io.BytesIO()
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis) if axes.axison else ():
+            ticks.freeze(axis)
     # Once for both files: saving would lay it out again, and draw it twice to do so.
     engine = figure.get_layout_engine()
     assert engine is not None
     engine.execute(figure)
     figure.set_layout_engine(None)
-    figure.savefig(png, format="png", dpi=_PNG_DPI, pil_kwargs={"compress_level": 2})
+    assert isinstance(figure.canvas, FigureCanvasAgg)
+    figure.canvas.draw()
+    png = as_png(np.asarray(figure.canvas.buffer_rgba()), figure.dpi)
     figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
     inches = (figure.get_figwidth(), figure.get_figheight())
-    return Drawing(*plate[:4], inches, _shrunk(svg.getvalue()), png.getvalue())
+    return Drawing(*plate[:4], inches, _shrunk(svg.getvalue()), png)
 
 
 def _shrunk(svg: bytes) -> bytes:
     """Paths to a hundredth of a point, not a millionth. Text holds no "<", so it is not touched."""
 
     def rounded(path: re.Match[bytes]) -> bytes:
-        return re.sub(rb"(?<=\.\d\d)\d+| ?\n|(?<=[ML]) ", b"", path[0])
+        short = b"".join(re.split(rb"(\.\d\d)\d+", path[0]))
+        return short.replace(b" \n", b"").replace(b"M ", b"M").replace(b"L ", b"L")
 
     return re.sub(rb'<path d="[^"]{2000,}"', rounded, svg)

@@ -168,8 +168,7 @@ def _slices(terms: pd.DataFrame) -> pd.DataFrame:
 
 
 def _overlaps(results: Results, table: pd.DataFrame) -> Plate | None:
-    summary = results.module_summary
-    cutoff = summary["cutoff"].iloc[0]
+    cutoff = results.widest_modules["cutoff"].iloc[0]
     table = table[table["cutoff"] == cutoff]
     best = table[table["overlap"] > 0].sort_values("p").drop_duplicates("module")
     count = np.clip((best["p_adjusted"] <= FDR).sum(), _FEWEST_MODULES, _MOST_MODULES)
@@ -182,7 +181,7 @@ def _overlaps(results: Results, table: pd.DataFrame) -> Plate | None:
     )
     strength = (-np.log10(p.to_numpy().clip(min=1e-300))).clip(max=20)
     (rows, row_tree), (columns, column_tree) = heat.clustered(strength), heat.clustered(strength.T)
-    terms = summary[summary["cutoff"] == cutoff].set_index("module")["term"]
+    terms = results.widest_modules.set_index("module")["term"]
     names = [
         f"{module}  {terms[module]}" if terms[module] else f"Module {module}"
         for module in modules[rows]

@@ -30,12 +30,11 @@ def plates(
     modules = results.modules
     if modules is None:
         return
-    summary = results.module_summary
-    level = summary[summary["cutoff"] == summary["cutoff"].iloc[0]]
+    summary, level = results.module_summary, results.widest_modules
     yield _sheet(level, graphs)
     yield _eigengenes(modules, level)
     if summary["cutoff"].nunique() > 1:
-        yield _hierarchy(summary, modules.links)
+        yield _hierarchy(summary, level, modules.links)
     if (random := results.table("robustness", "robustness_modules")) is not None:
         yield _against_random(random, results.table("robustness", "robustness"), level)
     for cutoff, module in chosen:
@@ -108,9 +107,8 @@ def _eigengenes(modules: Modules, level: pd.DataFrame) -> Plate:
     return Plate("module-expression", "modules", "Expression of the modules", caption, figure)
 
 
-def _hierarchy(summary: pd.DataFrame, links: pd.DataFrame) -> Plate:
+def _hierarchy(summary: pd.DataFrame, level: pd.DataFrame, links: pd.DataFrame) -> Plate:
     cutoffs = summary["cutoff"].unique().tolist()
-    level = summary[summary["cutoff"] == cutoffs[0]]
     roots = level.head(_IN_HIERARCHY)
     closest = links.sort_values("shared", ascending=False, kind="stable").drop_duplicates(
         ["child_cutoff", "child_module"]

@@ -55,10 +55,9 @@ def _whole(results: Results, network: Network) -> Plate:
     if len(drawn) < len(ends):
         caption += f" The strongest {len(drawn):,} of the {len(ends):,} edges are drawn."
     if results.modules:
-        summary, members = results.module_summary, results.modules.members
-        cutoff, keys = summary["cutoff"].iloc[0], []
-        best, members = summary[summary["cutoff"] == cutoff], members[members["cutoff"] == cutoff]
-        best = best[(best["term"] == "") | ~best["term"].duplicated()]
+        best, members = results.distinct_modules, results.modules.members
+        cutoff, keys = best["cutoff"].iloc[0], []
+        members = members[members["cutoff"] == cutoff]
         for module, term, colour in zip(
             best["module"], best["term"], style.CATEGORIES, strict=False
         ):

@@ -6,10 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import (
+    FixedFormatter,
+    FixedLocator,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+)
 
 WIDTH = 7.2  # inches: two columns of a journal
 
@@ -23,6 +31,7 @@ CATEGORIES = (
 INK, GREY, PALE = "#222222", "#888888", "#dddddd"
 DIVERGING, SEQUENTIAL = "RdBu_r", "Blues"
 
+_PNG_DPI = 300
 _LAYERS = 6
 
 SETTINGS: dict[str, Any] = {
@@ -35,7 +44,9 @@ SETTINGS: dict[str, Any] = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.facecolor": "none",
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-99, 99),  # a frozen axis shows no power of ten
     "xtick.labelsize": 7,
     "ytick.labelsize": 7,
     "xtick.major.size": 2.5,
@@ -48,6 +59,7 @@ SETTINGS: dict[str, Any] = {
     "legend.fontsize": 7,
     "image.interpolation": "none",
     "text.parse_math": False,  # a $ in a name is a $
+    "text.hinting": "no_hinting",  # which is slow, and of no use at this resolution
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "coexa",
 }
@@ -64,7 +76,8 @@ class Plate(NamedTuple):
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+    """With the canvas of its PNG, so that text is measured once for the layout and that file."""
+    return FigureCanvasAgg(Figure((width, height), _PNG_DPI, layout="constrained")).figure
 
 
 def short(text: object, most: int = 44) -> str:
@@ -100,20 +113,19 @@ def name_ticks(
     places = list(range(len(names)) if at is None else at)
     if len(names) > most:
         places, names = [], []
-    axis.set_ticks(places, [short(name) for name in names])
+    axis.set_major_locator(FixedLocator(places))
+    axis.set_major_formatter(FixedFormatter([short(name) for name in names]))
     axis.set_tick_params(length=0, labelsize=7 if len(names) < 0.6 * most else 5.5)
 
 
 def slant(axes: Axes) -> None:
-    for label in axes.get_xticklabels():
-        label.set(rotation=45, ha="right", rotation_mode="anchor")
+    """The other ticks take after the first."""
+    axes.xaxis.get_major_ticks(1)[0].label1.set(rotation=45, ha="right", rotation_mode="anchor")
 
 
 def bare(axes: Axes) -> None:
     """For a graph, whose coordinates mean nothing."""
     axes.set_axis_off()
-    axes.set_xticks([])
-    axes.set_yticks([])
     axes.set_aspect("equal")
 
 
@@ -122,7 +134,9 @@ def xy(points: Any) -> Any:
     return np.stack([points.real, points.imag], axis=-1)
 
 
-def draw_lines(axes: Axes, ends: Any, colour: str, width: float, alpha: float = 1) -> None:
+def draw_lines(
+    axes: Axes, ends: Any, colour: str, width: float, alpha: float = 1, caps: str = "butt"
+) -> None:
     """Many lines, from (lines, 2) complex points, as a few paths: quick, and small as an SVG.
 
     Only lines of different paths darken where they cross.
@@ -131,10 +145,10 @@ def draw_lines(axes: Axes, ends: Any, colour: str, width: float, alpha: float = 
         own = ends[layer :: _LAYERS if alpha < 1 else 1]
         path = Path(xy(own.ravel()), np.tile([Path.MOVETO, Path.LINETO], len(own)))
         path.should_simplify = False
-        look: dict[str, Any] = {"ec": colour, "lw": width, "alpha": alpha, "capstyle": "round"}
+        look: dict[str, Any] = {"ec": colour, "lw": width, "alpha": alpha, "capstyle": caps}
         axes.add_artist(PathPatch(path, fill=False, snap=False, zorder=0, in_layout=False, **look))
 
 
 def draw_dots(axes: Axes, points: Any, colour: str, area: float) -> None:
     """As lines with round ends and next to no length."""
-    draw_lines(axes, points[:, None] + np.array([0, 2e-4]), colour, np.sqrt(area))
+    draw_lines(axes, points[:, None] + np.array([0, 2e-4]), colour, np.sqrt(area), caps="round")

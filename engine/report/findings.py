@@ -69,9 +69,8 @@ def _network(results: Results) -> Finding | None:
 def _modules(results: Results) -> Finding | None:
     if results.modules is None:
         return None
-    summary = results.module_summary
-    cutoff = summary["cutoff"].iloc[0]
-    level = summary[summary["cutoff"] == cutoff]
+    level = results.widest_modules
+    cutoff = level["cutoff"].iloc[0]
     detail = f"The largest has {level['genes'].max():,} genes, at cutoff {cutoff:g}."
     if (random := results.table("robustness", "robustness")) is not None:
         clustering = random[random["cutoff"] == cutoff].groupby("model")["clustering"].mean()

@@ -14,7 +14,7 @@ from coexa.engine.figures.layout import Subgraphs, by_module
 from coexa.engine.network.evidence import pair_evidence
 from coexa.engine.network.result import Network
 from coexa.engine.report.methods import CORRELATIONS
-from coexa.engine.results import FDR, Results, strongest_first, term_names, threshold_of
+from coexa.engine.results import FDR, Results, degrees_of, strongest_first, term_names, threshold_of
 
 # These bound the page's size, whatever the study's. The networks share theirs.
 _MOST_NETWORKS, _MOST_EDGES, _MOST_CORRELATIONS = 3, 400_000, 2_800_000
@@ -95,7 +95,7 @@ def _network(network: Network, sharers: int) -> dict[str, Any]:
     """Every gene's best edge comes first, then its second best: what does not fit is the end."""
     order, ends = strongest_first(network)
     place = pd.Series(ends.ravel()).groupby(ends.ravel()).cumcount().to_numpy().reshape(-1, 2)
-    degrees = np.bincount(ends.ravel(), minlength=len(network.study.genes))
+    degrees = degrees_of(network)
     # With the gene whose list it is in first, and in order of that gene, the edges pack well.
     ends = np.where((place[:, 0] <= place[:, 1])[:, None], ends, ends[:, ::-1])
     kept = np.argsort(place.min(axis=1) * len(degrees) + ends[:, 0])[: _MOST_EDGES // sharers]
@@ -225,7 +225,7 @@ def _expression(results: Results) -> dict[str, Any]:
     for found in (results.modules, results.metagenes):
         wanted += [rows_of(study.genes, found.members["gene"])] if found else []
     for network in results.networks[:_MOST_NETWORKS]:
-        degrees = np.bincount(np.concatenate(network.edge_arrays()[:2]))
+        degrees = degrees_of(network)
         wanted.append(np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)])
     samples = sum(len(experiment.samples) for experiment in study.experiments)
     rows = pd.unique(np.concatenate(wanted))[: _MOST_VALUES // samples]

@@ -108,14 +108,12 @@ def _chosen(results: Results, asked: Sequence[tuple[float, int]]) -> list[tuple[
         if asked:
             raise CoexaError("the study has no modules to draw: run `coexa modules` first")
         return []
-    summary = results.module_summary
-    counts = summary.groupby("cutoff", sort=False).size().to_dict()
+    counts = results.module_summary.groupby("cutoff", sort=False).size().to_dict()
     for cutoff, module in asked:
         if module not in range(1, counts.get(cutoff, 0) + 1):
             known = some_of([f"{c}:1 to {c}:{count}" for c, count in counts.items()], 12)
             raise CoexaError(f"there is no module {cutoff:g}:{module}; there are {known}")
-    level = summary[summary["cutoff"] == summary["cutoff"].iloc[0]]
-    best = level[(level["term"] == "") | ~level["term"].duplicated()].head(_MODULE_FIGURES)
+    best = results.distinct_modules.head(_MODULE_FIGURES)
     pairs = asked or list(zip(best["cutoff"], best["module"], strict=True))
     return list(dict.fromkeys((float(cutoff), int(module)) for cutoff, module in pairs))
 
