@@ -15,6 +15,7 @@ import coexa
 from coexa.engine.example import write_example
 from coexa.engine.network.request import Score
 from coexa.kernels import cpu
+from coexa.kernels.nmf import Solver
 
 
 def analyse(folder: Path) -> None:
@@ -26,7 +27,8 @@ def analyse(folder: Path) -> None:
     coexa.modules(study, fluff=0.2)
     coexa.robustness(study, repeats=1)
     coexa.validate(study, permutations=10)
-    coexa.metagenes(study, ranks=[6], restarts=2, device="cpu")
+    for solver in get_args(Solver):
+        coexa.metagenes(study, ranks=[6], restarts=2, solver=solver, device="cpu")
     coexa.enrich(study, example.annotation, permutations=20)
     coexa.evaluate(study, example.annotation)
 

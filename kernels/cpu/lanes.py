@@ -7,13 +7,16 @@ Arithmetic takes lanes and numbers alike. Comparisons give a mask, for `where`, 
 NaN behaves as it does in NumPy; a product and a sum may fuse.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 Untyped = Callable[..., Any]
 
@@ -113,6 +116,13 @@ bits = _unary(
     lambda builder, a: builder.zext(builder.bitcast(a, ir.IntType(a.type.count)), ir.IntType(64)),
     lambda _: types.uint64,
 )
+
+
+def aligned(*shape: int) -> NDArray[np.float32]:
+    """Empty. NumPy aligns to 16 bytes, which would split vectors over two cache lines."""
+    size = math.prod(shape)
+    memory = np.empty(size + 16, np.float32)
+    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: _Vector) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu.compiling import inlined, kernel
-from coexa.kernels.cpu.lanes import filler, larger, loader, smaller, store, total
+from coexa.kernels.cpu.compiling import inlined, inner, kernel
+from coexa.kernels.cpu.lanes import aligned, filler, larger, loader, smaller, store, total
 from coexa.kernels.nmf import ALIGNMENT, NEGLIGIBLE, Effort, Layout
 
 Floats = NDArray[np.float32]
@@ -15,6 +15,8 @@ Floats = NDArray[np.float32]
 _GRAM_COLUMNS = 512
 LANES = ALIGNMENT
 load, full = loader(LANES), filler(LANES)
+_FEW = 8  # nine sums of these fit in AVX2's registers, with their terms
+_few, _few_copies = loader(_FEW), filler(_FEW)
 
 
 def own_queue() -> AbstractContextManager[object]:
@@ -38,14 +40,20 @@ def copy_rows(source: Floats, rows: NDArray[Any], target: Floats, to: NDArray[An
 
 
 def grams(stack: Floats, layout: Layout) -> Floats:
-    return _grams(stack, layout.starts, layout.width)
+    fits, width = len(layout.starts) - 1, layout.width
+    out = np.zeros((fits, width, width), np.float32)
+    _grams(stack, layout.starts, np.zeros((fits, width + 2, width + 2)), out)
+    return out
 
 
 def improve(
     stack: Floats, targets: Floats, grams: Floats, layout: Layout, push: Floats, effort: Effort
 ) -> NDArray[np.float64]:
-    orders = layout.orders[effort.first_order :][: effort.sweeps]
-    return _improve(stack, targets, grams, layout.starts, push, orders, effort.solver == "pg")
+    orders = layout.orders[effort.first_order :] if effort.solver == "cd" else None
+    scratch = np.empty(layout.width, np.float32), *aligned(4, layout.width, LANES)
+    sums = np.zeros((len(grams), 2))
+    _improve(stack, targets, grams, layout.starts, push, orders, effort.sweeps, *scratch, sums)
+    return sums
 
 
 @kernel()
@@ -55,34 +63,30 @@ def _copy_rows(source: Floats, rows: NDArray[Any], target: Floats, to: NDArray[A
             store(target, to[at], column, load(source, rows[at], column))
 
 
-@kernel(fastmath=True)
-def _grams(stack: Floats, starts: NDArray[np.int32], width: int) -> Floats:
+@kernel()
+def _grams(stack: Floats, starts: NDArray[np.int32], sums: NDArray[Any], out: Floats) -> None:
     """Three rows by three at a time: BLAS is slow on so thin a product."""
-    grams = np.zeros((len(starts) - 1, width, width), np.float32)
-    sums = np.empty((width + 2, width + 2))
-    for fit in range(len(grams)):
+    for fit in range(len(out)):
         first, last = starts[fit], starts[fit + 1] - 1
         rank = last + 1 - first
-        sums[: rank + 2, : rank + 2] = 0
         for left in range(0, stack.shape[1], _GRAM_COLUMNS):
-            right = min(left + _GRAM_COLUMNS, stack.shape[1])
             for i in range(0, rank, 3):
                 a, b, c = first + i, min(first + i + 1, last), min(first + i + 2, last)
                 for j in range(0, i + 1, 3):
                     p, q, r = first + j, min(first + j + 1, last), min(first + j + 2, last)
-                    ap = aq = ar = bp = bq = br = cp = cq = cr = np.float32(0)
-                    for at in range(np.uint64(left), np.uint64(right)):
-                        x, y, z = stack[p, at], stack[q, at], stack[r, at]
-                        u, v, w = stack[a, at], stack[b, at], stack[c, at]
+                    ap = aq = ar = bp = bq = br = cp = cq = cr = _few_copies(0)
+                    for at in range(left, min(left + _GRAM_COLUMNS, stack.shape[1]), _FEW):
+                        x, y, z = _few(stack, p, at), _few(stack, q, at), _few(stack, r, at)
+                        u, v, w = _few(stack, a, at), _few(stack, b, at), _few(stack, c, at)
                         ap, aq, ar = ap + u * x, aq + u * y, ar + u * z
                         bp, bq, br = bp + v * x, bq + v * y, br + v * z
                         cp, cq, cr = cp + w * x, cq + w * y, cr + w * z
-                    for cell, part in enumerate((ap, aq, ar, bp, bq, br, cp, cq, cr)):
-                        sums[i + cell // 3, j + cell % 3] += part
+                    parts = (ap, aq, ar, bp, bq, br, cp, cq, cr)
+                    for cell in range(9):
+                        sums[fit, i + cell // 3, j + cell % 3] += total(parts[cell])
         for i in range(rank):
             for j in range(i + 1):
-                grams[fit, i, j] = grams[fit, j, i] = sums[i, j]
-    return grams
+                out[fit, i, j] = out[fit, j, i] = sums[fit, i, j]
 
 
 @inlined
@@ -99,17 +103,16 @@ def _improve(
     grams: Floats,
     starts: NDArray[np.int32],
     push: Floats,
-    orders: NDArray[np.uint8],
-    by_gradient: bool,
-) -> NDArray[np.float64]:
-    width = grams.shape[1]
-    sums = np.zeros((len(grams), 2))
-    inverse = np.empty(width, np.float32)
-    # Tiles start on a cache line, or half of all loads would straddle two.
-    memory = np.empty(4 * width * LANES + 16, np.float32)
-    skip = (64 - np.int64(memory.ctypes.data) % 64) // 4
-    tiles = memory[skip : skip + 4 * width * LANES].reshape(4, width, LANES)
-    x, slope, step, change = tiles[0], tiles[1], tiles[2], tiles[3]
+    orders: NDArray[np.uint8] | None,
+    sweeps: int,
+    inverse: Floats,
+    x: Floats,
+    slope: Floats,
+    step: Floats,
+    change: Floats,
+    sums: NDArray[np.float64],
+) -> None:
+    """`orders` is None for `pg`. numba then compiles only the solver that is used."""
     for fit in range(len(grams)):
         first, rank, gram = starts[fit], starts[fit + 1] - starts[fit], grams[fit]
         for c in range(rank):
@@ -125,22 +128,21 @@ def _improve(
                 pull = pull + smaller(load(x, c, 0), gradient * inverse[c]) * gradient
                 sums[fit, 1] += total(load(x, c, 0) * (gradient + at_zero))
                 # `pg` keeps the gradient at x, and `cd` the gradient at zero.
-                store(slope, c, 0, (gradient if by_gradient else at_zero) + push[fit] * gradient)
+                store(slope, c, 0, (gradient if orders is None else at_zero) + push[fit] * gradient)
             sums[fit, 0] += total(pull)
-            if by_gradient:
-                _gradient_steps(x, slope, step, change, gram, inverse, rank, len(orders))
+            if orders is None:
+                _gradient_steps(x, slope, step, change, gram, inverse, rank, sweeps)
             else:
-                for sweep in range(len(orders)):
+                for sweep in range(sweeps):
                     for at in range(first, first + rank):
                         c = orders[sweep, at]
                         gradient = _add_product(load(slope, c, 0), gram, c, rank, x)
                         store(x, c, 0, larger(load(x, c, 0) - gradient * inverse[c], 0))
             for c in range(rank):
                 store(stack, first + c, column, load(x, c, 0))
-    return sums
 
 
-@inlined
+@inner(fastmath=True, error_model="numpy")
 def _gradient_steps(
     x: Floats,
     gradient: Floats,
