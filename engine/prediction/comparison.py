@@ -1,4 +1,4 @@
-"""The tables of an evaluation: networks side by side, and each across thresholds."""
+"""The work of an evaluation: networks side by side, and each across thresholds."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -8,10 +8,34 @@ import pandas as pd
 
 from coexa.engine.annotation.membership import Annotation
 from coexa.engine.compute import Compute
+from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.network.request import TIE
 from coexa.engine.network.result import Network
 from coexa.engine.prediction.voting import Aurocs, Judge
 from coexa.engine.store.stage import Tables
+
+_PROCESSES = "biological_process"
+
+
+def labels_of(known: Annotation, namespace: str | None, least: int, most: int) -> Annotation:
+    """The terms to predict, and the genes that have any of them."""
+    namespaces = set(known.terms["namespace"]) - {""}
+    namespace = namespace or (_PROCESSES if _PROCESSES in namespaces else "all")
+    if namespace not in {*namespaces, "all"}:
+        choices = some_of([*sorted(namespaces), "all"])
+        raise CoexaError(f"--namespace is {namespace!r}; the annotation has {choices}")
+    wanted = (known.terms["namespace"] == namespace) | (namespace == "all")
+    columns = np.flatnonzero(wanted & (known.sizes >= least) & (known.sizes <= most))
+    chosen = Annotation(known.genes, known.terms.iloc[columns], known.membership[:, columns])
+    annotated = known.genes[np.diff(chosen.membership.indptr) > 0]
+    labels = chosen.among(annotated, least, max(len(annotated) - 1, 1))
+    if labels.terms.empty:
+        raise CoexaError(
+            f"it takes two terms with {least} to {most:,} of the {len(known.genes):,} genes to "
+            f"judge a network, and the largest has {known.sizes.max():,}: change --min-size or "
+            "--max-size, or give a fuller annotation"
+        )
+    return labels
 
 
 class _Entrant:

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from coexa.engine.annotation.source import AnnotationLike, evidence_codes
+from coexa.engine.annotation.matching import checked_positions
+from coexa.engine.annotation.source import AnnotationLike, annotation_key, evidence_codes
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.study_like import as_study
@@ -19,17 +21,13 @@ from coexa.engine.store.keys import key_of
 from coexa.engine.store.stage import Stage, Tables
 from coexa.engine.store.study import PathLike, Study
 
-if TYPE_CHECKING:
-    from coexa.engine.annotation.membership import Annotation
-
 log = logging.getLogger(__name__)
 
 STAGE = FOLDER = "evaluation"
 # Inferred from expression, or by a program that may have used it; ND says that nothing is known.
 CIRCULAR_EVIDENCE = ("IEP", "HEP", "RCA", "IEA", "ND")
 
-_VERSION = 1
-_PROCESSES = "biological_process"
+_VERSION = 2
 _AS_GOOD = 0.005  # about what another choice of folds changes
 
 
@@ -132,49 +130,40 @@ def evaluate(
         seed: Of the folds.
         workers: How many tasks run at once. By default one for each core.
     """
-    from coexa.engine.annotation.matching import checked_positions
-    from coexa.engine.annotation.membership import load_annotation
-
-    sizes = require_whole("min_size", min_size, 3), require_whole("max_size", max_size, min_size)
-    seed = require_whole("seed", seed, 0)
-    limit = None if max_edges is None else require_whole("max_edges", max_edges, 1)
+    least = require_whole("--min-size", min_size, 3)
+    most = require_whole("--max-size", max_size, least)
+    seed = require_whole("--seed", seed, 0)
+    limit = None if max_edges is None else require_whole("--max-edges", max_edges, 1)
     compute, judged = Compute.choose("cpu", workers=workers), _networks(study, networks)
-    opened = judged[0].study
-    rows = np.concatenate([network.analysed_genes() for network in judged]).astype(np.intp)
-    if genes is not None:
-        ids = pd.Index([genes] if isinstance(genes, str) else list(genes), dtype=str)
-        rows = checked_positions(opened.genes, ids, "the genes")
-    universe = opened.genes[np.unique(rows[rows >= 0])].sort_values()
+    opened, universe = judged[0].study, _universe(judged, genes)
     if exclude_evidence is None:
         exclude_evidence = CIRCULAR_EVIDENCE if evidence is None else ()
-    known = load_annotation(
-        annotation,
-        universe,
-        ontology=ontology,
-        evidence=evidence,
-        exclude_evidence=exclude_evidence,
-    )
-    labels = _labels(known, namespace, *sizes)
-    options = {
+    options: dict[str, Any] = {
         "annotation": Path(annotation).name if isinstance(annotation, str | Path) else None,
         "ontology": ontology and Path(ontology).name,
-        "namespaces": sorted(set(labels.terms["namespace"]) - {""}),
         "evidence": sorted(evidence_codes(evidence)) or None,
         "exclude_evidence": sorted(evidence_codes(exclude_evidence)),
-        "genes": len(labels.genes),
-        "terms": len(labels.terms),
-        "min_size": sizes[0],
-        "max_size": sizes[1],
+        "min_size": least,
+        "max_size": most,
         "max_edges": limit,
         "seed": seed,
     }
+    inputs = [(n.name, n.key) for n in judged], annotation_key(annotation, ontology), universe
+    digest = key_of(_VERSION, *inputs, namespace, options)
 
     def make() -> Tables:
-        from coexa.engine.prediction.comparison import compare
+        from coexa.engine.annotation.membership import load_annotation
+        from coexa.engine.prediction.comparison import compare, labels_of
 
-        return compare(judged, universe, labels, limit, seed, compute)
+        ids = opened.genes[universe].sort_values()
+        known = load_annotation(
+            annotation, ids, ontology=ontology, evidence=evidence, exclude_evidence=exclude_evidence
+        )
+        labels = labels_of(known, namespace, least, most)
+        namespaces = sorted(set(labels.terms["namespace"]) - {""})
+        options.update(namespaces=namespaces, genes=len(labels.genes), terms=len(labels.terms))
+        return compare(judged, ids, labels, limit, seed, compute)
 
-    digest = key_of(_VERSION, [(n.name, n.key) for n in judged], labels.key, len(universe), options)
     made_from = [(network.folder, NETWORK_STAGE, network.key) for network in judged]
     key, tables = Stage(opened, FOLDER, STAGE).produce(
         digest, make, made_from, {"options": options}
@@ -194,27 +183,20 @@ def _networks(source: Study | PathLike | Network, names: Sequence[str] | None) -
         raise CoexaError("there is no edge to judge: build a network with a lower --min-score")
     if empty := [network.name for network in found if not network.facts["edges"]]:
         log.warning(f"Not judged, as they have no edge: {some_of(empty)}")
+    # Only stored edges are judged, so the verdict holds, and old may be compared with new.
+    if stale := [network.name for network in filled if network.replaced_experiments()]:
+        log.warning(
+            f"Judged as built, before an experiment was replaced: {some_of(stale)}. "
+            "Run `coexa network` again to use the new values"
+        )
     return filled
 
 
-def _labels(known: "Annotation", namespace: str | None, least: int, most: int) -> "Annotation":
-    """The terms to predict, and the genes that have any of them."""
-    from coexa.engine.annotation.membership import Annotation
-
-    namespaces = set(known.terms["namespace"]) - {""}
-    namespace = namespace or (_PROCESSES if _PROCESSES in namespaces else "all")
-    if namespace not in {*namespaces, "all"}:
-        choices = some_of([*sorted(namespaces), "all"])
-        raise CoexaError(f"namespace is {namespace!r}; the annotation has {choices}")
-    wanted = (known.terms["namespace"] == namespace) | (namespace == "all")
-    columns = np.flatnonzero(wanted & (known.sizes >= least) & (known.sizes <= most))
-    chosen = Annotation(known.genes, known.terms.iloc[columns], known.membership[:, columns])
-    annotated = known.genes[np.diff(chosen.membership.indptr) > 0]
-    labels = chosen.among(annotated, least, max(len(annotated) - 1, 1))
-    if labels.terms.empty:
-        raise CoexaError(
-            f"it takes two terms with {least} to {most:,} of the {len(known.genes):,} genes to "
-            f"judge a network, and the largest has {known.sizes.max():,}: change --min-size or "
-            "--max-size, or give a fuller annotation"
-        )
-    return labels
+def _universe(networks: list[Network], genes: Collection[str] | None) -> NDArray[np.intp]:
+    """The genes to judge on, as positions in the study."""
+    if genes is None:
+        rows = np.concatenate([network.analysed_genes() for network in networks]).astype(np.intp)
+    else:
+        ids = pd.Index([genes] if isinstance(genes, str) else list(genes), dtype=str)
+        rows = checked_positions(networks[0].study.genes, ids, "the genes")
+    return np.unique(rows[rows >= 0])

@@ -66,7 +66,7 @@ def gene(
         name: Which of the study's networks. Its metagenes of that name are used, or else "main".
         top: How many partners and functions to give.
     """
-    top = require_whole("top", top, 1)
+    top = require_whole("--top", top, 1)
     network = study if isinstance(study, Network) else Network.load(as_study(study), name)
     rows = _find(network.study.genes, [genes] if isinstance(genes, str) else list(genes))
     ids = network.study.genes[rows]

@@ -6,54 +6,77 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu.compiling import kernel
+from coexa.kernels.cpu.lanes import aligned, filler, loader, store, total, where
 
 Array = NDArray[Any]
 
 FOLDS = 3
+_LANES = 32
+load, full = loader(_LANES), filler(_LANES)
+
+
+def cross_validate(
+    network: tuple[Array, Array, Array], degrees: Array, bounds: Array, members: Array, folds: Array
+) -> NDArray[np.float64]:
+    """Terms x folds: how many genes outside the term its hidden members outvote, ties as half.
+
+    The network is in CSR form, with positive weights. Term t has the `members` and `folds` in
+    `bounds[t]:bounds[t + 1]`. A gene's vote is the share of its `degrees` that links it to the
+    members left in view. Votes are compared in float32, so that rounding breaks no tie.
+    """
+    genes = len(degrees)
+    links, is_met = np.zeros((genes, FOLDS)), np.zeros(genes, np.uint8)
+    met, votes = np.empty(genes + 1, np.uint32), aligned(FOLDS, (genes // _LANES + 2) * _LANES)
+    wins, shares = np.zeros((len(bounds) - 1, FOLDS)), 1 / np.maximum(degrees, 1e-30)
+    _count_wins(*network, shares, bounds, members, folds, links, is_met, met, votes, wins)
+    return wins
 
 
 @kernel()
-def cross_validate(
+def _count_wins(
     starts: Array,
     neighbours: Array,
     weights: Array,
-    degrees: Array,
+    shares: Array,
+    bounds: Array,
     members: Array,
     folds: Array,
-    aurocs: Array,
+    links: Array,
+    is_met: Array,
+    met: Array,
+    votes: Array,
+    wins: Array,
 ) -> None:
-    """For one term and each fold, the chance that a hidden member outvotes a gene not in the term.
-
-    The network is in CSR form. A gene's vote is the share of its `degrees` that links it to the
-    members left in view. `aurocs` (FOLDS,) is left as it is for a fold with no member.
-    """
-    genes = len(degrees)
-    votes, touched = np.zeros((genes, FOLDS)), np.empty(genes, np.uint32)
-    state = np.zeros(genes, np.uint8)  # 1 once touched, 2 for a member
-    hidden, count = np.empty(len(members)), 0
-    for member in members:
-        state[member] = 2
-    for at, member in enumerate(members):
-        for edge in range(starts[member], starts[member + 1]):
-            gene = np.uint32(neighbours[edge])
-            for fold in range(FOLDS):
-                votes[gene, fold] += weights[edge] * (fold != folds[at])
-            if state[gene] == 0:
-                state[gene], touched[count] = 1, gene
-                count += 1
-    outside = genes - len(members)
-    for fold in range(FOLDS):
-        size = 0
-        for at, member in enumerate(members):
-            if folds[at] == fold:
-                hidden[size] = votes[member, fold] / max(degrees[member], 1e-30)
-                size += 1
-        halves = 0  # a win is two, and a tie one
-        for at in range(size):
-            halves += (outside - count) * (1 + (hidden[at] > 0))
-        for gene in touched[:count]:
-            vote = votes[gene, fold] / max(degrees[gene], 1e-30)
-            for at in range(size):
-                halves += int(hidden[at] > vote) + int(hidden[at] >= vote)
-        if size and outside:
-            aurocs[fold] = halves / (2 * size * outside)
+    """`links` and `is_met` are all zero between terms. Lists grow with no branch to mispredict."""
+    for term in range(len(wins)):
+        own, count = range(bounds[term], bounds[term + 1]), 0
+        for at in own:
+            is_met[members[at]] = 1
+        for at in own:
+            fold = folds[at]
+            for edge in range(starts[members[at]], starts[members[at] + 1]):
+                gene = met[np.uint64(count)] = neighbours[np.uint64(edge)]
+                links[gene, fold] += weights[np.uint64(edge)]
+                count += 1 - is_met[gene]
+                is_met[gene] = 1
+        rivals = (0, 0, 0)  # the genes outside the term that have a vote, in each fold
+        for at in range(count):
+            gene = met[at]
+            a, b, c, (i, j, k) = links[gene, 0], links[gene, 1], links[gene, 2], rivals
+            votes[0, np.uint64(i)] = (b + c) * shares[gene]
+            votes[1, np.uint64(j)] = (a + c) * shares[gene]
+            votes[2, np.uint64(k)] = (a + b) * shares[gene]
+            rivals = (i + (b + c > 0), j + (a + c > 0), k + (a + b > 0))
+            links[gene, 0] = links[gene, 1] = links[gene, 2] = is_met[gene] = 0
+        for fold in range(FOLDS):
+            store(votes, fold, rivals[fold], full(np.inf))
+        for at in own:
+            gene, fold = members[at], folds[at]
+            in_view = links[gene, (fold + 1) % FOLDS] + links[gene, (fold + 2) % FOLDS]
+            vote, halves = full(in_view * shares[gene]), full(0)
+            for column in range(0, rivals[fold] if in_view else 0, _LANES):
+                rival = load(votes, fold, column)
+                halves = halves + where(vote > rival, 1, 0) + where(vote >= rival, 1, 0)
+            silent = len(shares) - len(own) - rivals[fold]
+            wins[term, fold] += (total(halves) + silent * (1 + (in_view > 0))) / 2
+            links[gene, 0] = links[gene, 1] = links[gene, 2] = is_met[gene] = 0

@@ -7,6 +7,7 @@ import scipy.sparse
 from sklearn.metrics import roc_auc_score
 
 import coexa
+from coexa.engine.annotation import membership
 from coexa.engine.compute import Compute
 from coexa.engine.prediction.voting import Judge
 from tests.network.cases import planted
@@ -40,10 +41,11 @@ def test_aurocs_equal_scikit_learns_on_dense_votes():
     judge = Judge(scipy.sparse.csr_array(labels), 0, Compute.choose("cpu"))
     found = judge.aurocs(first, second, weights[first, second])
     weights += weights.T
+    folds = np.split(judge._folds, labels.sum(axis=0).cumsum())
     for term, is_member in enumerate(labels.T):
         by_fold = []
         for fold in range(3):
-            shown = np.isin(np.arange(70), np.flatnonzero(is_member)[judge._folds[term] != fold])
+            shown = np.isin(np.arange(70), np.flatnonzero(is_member)[folds[term] != fold])
             votes = weights @ shown / np.maximum(weights.sum(axis=1), 1e-30)
             by_fold.append(roc_auc_score(is_member[~shown], votes[~shown]))
         assert found.voting[term] == pytest.approx(np.mean(by_fold))
@@ -91,6 +93,31 @@ def test_evidence_from_expression_is_left_out_unless_asked_for(cli, tmp_path, te
     assert (study / "evaluation/terms.tsv").exists()
     cli("network", study, "--min-score", 0.9)
     assert not (study / "evaluation/terms.tsv").exists()
+
+
+def test_a_repeat_reads_no_annotation_unless_it_has_changed(study, terms, tmp_path, monkeypatch):
+    def write(names):
+        file.write_text("".join("\t".join([name, "", *terms[name]]) + "\n" for name in names))
+
+    file = tmp_path / "terms.gmt"
+    write(terms)
+    first = coexa.evaluate(study, file)
+    with monkeypatch.context() as patch:
+        patch.delattr(membership, "load_annotation")
+        assert coexa.evaluate(study, file).facts == first.facts
+    write(["T0", "T1", "T2"])
+    assert coexa.evaluate(study, file).facts["options"]["terms"] == 3
+
+
+def test_a_network_older_than_an_experiment_is_judged_with_a_warning(tmp_path, caplog):
+    study = coexa.import_study(planted(), tmp_path / "s")
+    coexa.network(study)
+    halves = {"even": study.genes[::2], "odd": study.genes[1::2]}
+    before = coexa.evaluate(study, halves).networks
+    assert "replaced" not in caplog.text
+    coexa.import_study(planted(experiments=1, seed=5), study.path, force=True)
+    assert coexa.evaluate(study.path, halves).networks.equals(before)
+    assert "before an experiment was replaced: main" in caplog.text
 
 
 def test_real_data_agrees_with_the_independent_judge(shared):
