@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from coexa.engine.compute import Compute, DeviceChoice
 from coexa.engine.errors import require_whole, some_of
 from coexa.engine.importing.study_like import StudyLike, as_study
 from coexa.engine.metagenes.anls import Stopping
-from coexa.engine.metagenes.consensus import Agreement, agreement
 from coexa.engine.metagenes.description import describe
 from coexa.engine.metagenes.preparation import Prepared
 from coexa.engine.metagenes.preparation import prepare as prepare_matrix
@@ -28,19 +26,15 @@ from coexa.engine.metagenes.request import (
     checked_ranks,
 )
 from coexa.engine.metagenes.result import STAGE, Metagenes, as_facts, metagene_names
-from coexa.engine.metagenes.sweep import VERSION, Fit, Restarts, Sweep, rough
-from coexa.engine.metagenes.tasks import run_tasks, tasks_at_once
+from coexa.engine.metagenes.survey import shuffled_control, survey
+from coexa.engine.metagenes.sweep import VERSION, Sweep
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import result_folder
 from coexa.kernels.nmf import Solver
 
 __all__ = ["Metagenes", "metagenes"]
 
-_VERSION = 1
-_FOLDS, _CONTROL_FOLDS = 6, 3
-_CONTROL_RESTARTS = 10
-# The counts, and half matrices of the distances, of the tree's, and of a working copy.
-_BYTES_A_SAMPLE_PAIR = 16
+_VERSION = 2
 
 
 def metagenes(
@@ -103,13 +97,13 @@ def metagenes(
     options = Options(
         Recipe.of(prepare, correction, negatives, top_genes, covariates),
         *checked_ranks(ranks, rank),
-        restarts=None if restarts is None else require_whole("restarts", restarts, 1),
+        restarts=None if restarts is None else require_whole("--restarts", restarts, 1),
         solver=solver,
         tolerance=float(tolerance),
-        max_steps=require_whole("max steps", max_steps, 1),
+        max_steps=require_whole("--max-steps", max_steps, 1),
         scale=scale,
         min_weight=None if min_weight is None else float(min_weight),
-        seed=require_whole("seed", seed, 0),
+        seed=require_whole("--seed", seed, 0),
     )
     folder, notes = result_folder("metagenes", name), Notes()
     compute = Compute.choose(device, memory, workers, scheduler)
@@ -135,7 +129,9 @@ def metagenes(
                 sweep = Sweep(
                     prepared.matrix, study.records, joined, solver, options.seed, stopping
                 )
-                study.records.save(key, *_analysed(prepared, sweep, options, notes))
+                arrays, facts = _analysed(prepared, sweep, options, notes)
+            facts["values_keys"] = {e.name: e.values_key for e in experiments}
+            study.records.save(key, arrays, facts)
         if not study.is_current(folder, STAGE, key):
             study.publish(folder, STAGE, key, result.tables() if study.path else {})
             study.drop_unpublished("metagenes")
@@ -149,46 +145,35 @@ def _analysed(
     ranks, restarts = options.plan(*prepared.expression.shape)
     tried = f"ranks {ranks[0]} to {ranks[-1]}" if len(ranks) > 1 else f"rank {ranks[0]}"
     notes.info(f"Fitting {tried}, with {restarts} restart{'s' * (restarts > 1)}")
-    found, errors = _survey(sweep, "Fitting", ranks, restarts, _FOLDS, options.scale)
-    shuffled = np.random.default_rng(options.seed).permuted(prepared.matrix, axis=1)
-    control, control_errors = _survey(
-        replace(sweep, values=shuffled, stopping=rough(sweep.stopping)),
-        "Shuffled control",
-        ranks,
-        min(restarts, _CONTROL_RESTARTS),
-        _CONTROL_FOLDS,
-        options.scale,
-    )
-    table = _rank_table(found, errors)
-    compared = _rank_table(control, control_errors).drop(
-        columns=["rank", "median_error", "unconverged"]
-    )
-    table = table.join(compared.add_prefix("shuffled_"))
+    found = survey(sweep, ranks, restarts, options.scale)
+    table = found.table()
     if (stopped := table[table["unconverged"] > 0]).size:
         notes.warning(
             f"{stopped['unconverged'].sum():,} of {restarts * len(ranks):,} fits hit the limit of "
             f"{options.max_steps:,} steps, at rank {some_of(stopped['rank'])}: raise --max-steps"
         )
 
-    structured = ranks == [1] or has_structure(errors, control_errors)
+    if options.rank:
+        choice = Choice(options.rank, "as asked")
+    elif len(ranks) == 1:
+        choice = Choice(ranks[0], "the only one tried")
+    else:
+        choice = choose_rank(ranks, found.held_out)
+    control = shuffled_control(sweep, ranks, choice.rank, restarts, options.scale)
+    compared = control.table().set_index("rank").drop(columns=["median_error", "unconverged"])
+    table = table.join(compared.add_prefix("shuffled_"), on="rank")
+    structured = ranks == [1] or has_structure(found.held_out, control.held_out)
     if not structured:
         notes.warning(
             "No structure was found: beyond one overall pattern, no rank predicts even "
             f"{LEAST_STRUCTURE:.0%} more of the held-out variation than it does with each gene's "
             "values shuffled. Treat the metagenes as noise"
         )
-    if options.rank:
-        choice = Choice(options.rank, "as asked")
-    elif len(ranks) == 1:
-        choice = Choice(ranks[0], "the only one tried")
-    elif structured:
-        choice = choose_rank(ranks, errors)
-    else:
-        choice = Choice(ranks[0], "the lowest tried, since there is no structure")
+        if not options.rank and len(ranks) > 1:
+            choice = Choice(ranks[0], "the lowest tried, since there is no structure")
     notes.info(f"Rank {choice.rank}: {choice.reason}")
 
-    del shuffled
-    chosen = found[choice.rank]
+    chosen = found.agreements[choice.rank]
     w, h, error = sweep.refine(chosen.h)
     described = describe(w, h, chosen.stability, prepared, options)
     _warn_of_doubtful(described.tables["summary"], notes)
@@ -203,7 +188,7 @@ def _analysed(
         "weights": described.weights,
         "activity": described.activity,
         "members": described.members,
-        "labels": np.stack([found[rank].labels for rank in ranks]),
+        "labels": np.stack([found.agreements[rank].labels for rank in ranks]),
     }
     return arrays, {
         **choice._asdict(),
@@ -215,35 +200,6 @@ def _analysed(
         "notes": notes.said,
         "tables": {name: as_facts(table) for name, table in (tables | described.tables).items()},
     }
-
-
-def _survey(
-    sweep: Sweep, label: str, ranks: list[int], restarts: int, folds: int, scale: Scale
-) -> tuple[dict[int, Agreement], dict[int, float]]:
-    """Each rank's agreement between restarts, and the held-out errors with that of rank 1."""
-    records, samples = sweep.records, sweep.values.shape[1]
-
-    def compare(fits: dict[int, list[Fit]]) -> dict[int, Agreement]:
-        return {k: agreement(own, scale) for k, own in Restarts.read(records, fits).items()}
-
-    def survey(compute: Compute) -> tuple[dict[int, Agreement], dict[int, float]]:
-        # The hungriest steps are planned first, so that too small a budget is refused at once.
-        each = samples * (_BYTES_A_SAMPLE_PAIR * samples + 16 * restarts * ranks[-1])
-        at_once = tasks_at_once(compute.for_tasks, 3 * sweep.values.nbytes, each)
-        planned = replace(sweep, compute=compute)
-        errors = planned.held_out(f"{label}, with values held out", sorted({1, *ranks}), folds)
-        fits = planned.fit(label, ranks, restarts).items()
-        del planned  # and with it the matrix on the device
-        by_record = [dict(own) for _, own in groupby(fits, lambda item: item[1][0].record)]
-        parts = run_tasks(compute, "Comparing restarts", compare, by_record, at_once)
-        return {rank: found for part in parts for rank, found in part.items()}, errors
-
-    return sweep.compute.shrinking(survey)
-
-
-def _rank_table(found: dict[int, Agreement], errors: dict[int, float]) -> pd.DataFrame:
-    rows = [{"rank": k, **found[k].measures, "held_out_error": errors[k]} for k in found]
-    return pd.DataFrame(rows).astype({"unconverged": int})
 
 
 def _warn_of_doubtful(summary: pd.DataFrame, notes: Notes) -> None:

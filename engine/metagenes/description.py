@@ -47,7 +47,7 @@ def describe(
     averaging = np.sign(signed) * members / np.maximum(members.sum(axis=0), 1)
     profiles = averaging.T.astype(np.float32) @ prepared.expression
     profiles[~members.any(axis=0)] = np.nan
-    series = activity_by_series(h, profiles, prepared.samples["experiment"])
+    by_experiment = _by_experiment(h, profiles, prepared.samples["experiment"])
 
     squares = h**2
     top_share = squares.max(axis=1) / np.where(h.any(axis=1), squares.sum(axis=1), np.nan)
@@ -55,38 +55,41 @@ def describe(
         "metagene": names,
         "members": members.sum(axis=0),
         "stability": stability[order],
-        "top_series": series.groupby("metagene")["experiment"].first()[names].to_numpy(),
+        "top_series": by_experiment.drop_duplicates("metagene")["experiment"].to_numpy(),
         "top_sample": prepared.samples["sample"].to_numpy()[h.argmax(axis=1)],
         "top_sample_share": top_share,
         "one_sample": top_share > _CARRIED,
     }
-    tables = {"summary": pd.DataFrame(summary), "series": series, "network": spearman_network(h)}
+    tables = {"summary": pd.DataFrame(summary), "series": by_experiment, "network": _network(h)}
     return Description(weights, np.ascontiguousarray(h.T), members, tables)
 
 
-def activity_by_series(h: Floats, profiles: Floats, experiments: "pd.Series[str]") -> pd.DataFrame:
-    """For each metagene its experiments, by falling SD of its `profiles` within them."""
-    names, series = metagene_names(len(h)), experiments.to_numpy()
-    activity = pd.DataFrame(h.T, columns=names)
-    total, sizes = len(activity), activity.groupby(series).size()
-    # Equation 4 of Wilson et al. It is 0 / 0 if there is one series.
+def _by_experiment(h: Floats, profiles: Floats, of_samples: "pd.Series[str]") -> pd.DataFrame:
+    """For each metagene its experiments, by falling SD of its `profiles` within them.
+
+    Where there is no SD, for lack of members or of a second sample, the mean activity decides.
+    """
+    names, experiments = metagene_names(len(h)), of_samples.to_numpy()
+    activity, expression = (pd.DataFrame(x.T, columns=names, dtype=float) for x in (h, profiles))
+    total, sizes = len(activity), activity.groupby(experiments).size()
+    # Equation 4 of Wilson et al. It is 0 / 0 if there is one experiment.
     deviations = np.sqrt((total + 1) * (total / sizes[sizes < total] - 1) / 12)
-    excess = activity.rank().groupby(series).mean() - (total + 1) / 2
+    excess = activity.rank().groupby(experiments).mean() - (total + 1) / 2
     measures = {
-        "spread": pd.DataFrame(profiles.T, columns=names, dtype=float).groupby(series).std(),
+        "spread": expression.groupby(experiments).std(),
         "z": excess.div(deviations, axis=0).loc[sizes.index],
-        "mean_activity": activity.groupby(series).mean(),
+        "mean_activity": activity.groupby(experiments).mean(),
     }
     parts = [
         pd.DataFrame({"metagene": name, "experiment": sizes.index, "samples": sizes})
         .assign(**{measure: values[name] for measure, values in measures.items()})
-        .sort_values("spread", ascending=False, kind="stable")
+        .sort_values(["spread", "mean_activity"], ascending=False, kind="stable")
         for name in names
     ]
     return pd.concat(parts, ignore_index=True)
 
 
-def spearman_network(h: Floats) -> pd.DataFrame:
+def _network(h: Floats) -> pd.DataFrame:
     """Every pair of metagenes, with p from equation 3 of Wilson et al. Strongest first."""
     from scipy.special import betainc
 

@@ -13,7 +13,7 @@ from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.metagenes.combat import Matrix, combat
 from coexa.engine.metagenes.request import FEWEST, Negatives, Notes, Recipe
-from coexa.engine.metagenes.tasks import tasks_at_once
+from coexa.engine.metagenes.tasks import require_memory
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.study import Study
 from coexa.engine.store.treatment import recognise
@@ -73,11 +73,11 @@ def prepare(
     batches = np.repeat(np.arange(len(experiments)), [len(e.samples) for e in experiments])
     covariates = _covariates(experiments, recipe.covariates, notes)
     reading = _READING_COPIES * 8 * max(e.gene_count * len(e.samples) for e in experiments)
-    tasks_at_once(compute, 0, reading)
+    require_memory(compute, reading)
     tally = _tally(experiments, len(study.genes))
     genes = _chosen_genes(study.genes, tally, len(batches), recipe, notes)
     copies = _COMBAT_COPIES if recipe.correction == "combat" else _COPIES
-    tasks_at_once(compute, 0, copies * 8 * len(genes) * len(batches))
+    require_memory(compute, copies * 8 * len(genes) * len(batches))
     values = np.hstack([values_of(experiment, genes) for experiment in experiments])
     as_read = not any(experiment.divisors for experiment in experiments)
     missing, unlogged = np.isnan(values), as_read and recognise(values) in ("counts", "linear")
@@ -185,8 +185,8 @@ def _tally(experiments: Sequence[Experiment], genes: int) -> _Tally:
 def _chosen_genes(
     names: "pd.Index[str]", tally: _Tally, samples: int, recipe: Recipe, notes: Notes
 ) -> NDArray[np.intp]:
-    by_series = recipe.correction != "none" and recipe.name != "paper"
-    squares = tally.within if by_series else tally.within + tally.between
+    is_corrected_first = recipe.correction != "none" and recipe.name != "paper"
+    squares = tally.within if is_corrected_first else tally.within + tally.between
     reasons = {
         f"measured in under {_LEAST_MEASURED:.0%} of samples": (
             tally.measured / samples < _LEAST_MEASURED
@@ -245,11 +245,11 @@ def _corrected(
     if correction == "none" or not batches.any():
         return values
     if correction == "centre":
-        return _centred_by_series(values, batches)
+        return _centred_by_experiment(values, batches)
     values, done = combat(values, batches, covariates)
     if not done.all():
         # Left as they are, their differences between experiments would become metagenes.
-        values[~done] = _centred_by_series(values[~done], batches)
+        values[~done] = _centred_by_experiment(values[~done], batches)
         notes.info(
             f"ComBat cannot correct {np.count_nonzero(~done):,} genes that are constant or "
             "missing in some experiment: they were centred within each experiment"
@@ -257,7 +257,7 @@ def _corrected(
     return values
 
 
-def _centred_by_series(values: Matrix, batches: NDArray[np.intp]) -> Matrix:
+def _centred_by_experiment(values: Matrix, batches: NDArray[np.intp]) -> Matrix:
     """In place. `batches` is sorted."""
     for own in np.split(values, np.flatnonzero(np.diff(batches)) + 1, axis=1):
         own -= row_means(own)
@@ -265,13 +265,13 @@ def _centred_by_series(values: Matrix, batches: NDArray[np.intp]) -> Matrix:
 
 
 def _batch_effects(values: Matrix, batches: NDArray[np.intp]) -> pd.DataFrame:
-    """Each gene's SD, mean correlation with the others, and share of variance between series."""
+    """Each gene's SD, mean correlation with the others, and share of variance between batches."""
     centred = np.nan_to_num(values - row_means(values))
     squares = np.sum(centred**2, axis=1)
     varying = np.where(squares > 0, squares, np.nan)
     unit = centred / np.sqrt(varying)[:, None]
     others = (np.count_nonzero(squares) - 1) or np.nan
-    within = np.nansum(_centred_by_series(values.copy(), batches) ** 2, axis=1)
+    within = np.nansum(_centred_by_experiment(values.copy(), batches) ** 2, axis=1)
     columns = {
         "sd": np.sqrt(squares / (np.count_nonzero(~np.isnan(values), axis=1) - 1)),
         "mean_correlation": (unit @ np.nansum(unit, axis=0) - 1) / others,

@@ -40,7 +40,7 @@ class Recipe:
         covariates: Iterable[str],
     ) -> "Recipe":
         """A named recipe, with the choices that are not None in place of its own."""
-        require_choice("prepare", name, get_args(Prepare))
+        require_choice("--prepare", name, get_args(Prepare))
         named = _RECIPES[name]
         recipe = replace(
             named,
@@ -48,13 +48,13 @@ class Recipe:
             negatives=negatives or named.negatives,
             top_genes=named.top_genes
             if top_genes is None
-            else require_whole("top genes", top_genes, FEWEST),
+            else require_whole("--top-genes", top_genes, FEWEST),
             covariates=tuple(dict.fromkeys(covariates)),
         )
-        require_choice("correction", recipe.correction, get_args(Correction))
-        require_choice("negatives", recipe.negatives, get_args(Negatives))
+        require_choice("--correction", recipe.correction, get_args(Correction))
+        require_choice("--negatives", recipe.negatives, get_args(Negatives))
         if recipe.covariates and recipe.correction != "combat":
-            raise CoexaError("only ComBat takes covariates: add --correction combat")
+            raise CoexaError("only ComBat takes --covariates: add --correction combat")
         return recipe
 
     @property
@@ -85,17 +85,17 @@ class Options:
     seed: int
 
     def __post_init__(self) -> None:
-        require_choice("solver", self.solver, get_args(Solver))
-        require_choice("scale", self.scale, get_args(Scale))
-        if self.restarts is not None and not 1 <= self.restarts <= _MOST_RESTARTS:
-            raise CoexaError(f"restarts is {self.restarts}; give 1 to {_MOST_RESTARTS:,}")
+        require_choice("--solver", self.solver, get_args(Solver))
+        require_choice("--scale", self.scale, get_args(Scale))
+        if self.restarts is not None and self.restarts > _MOST_RESTARTS:
+            raise CoexaError(f"--restarts is {self.restarts}; give 1 to {_MOST_RESTARTS:,}")
         if not 1e-6 <= self.tolerance < 1:
             raise CoexaError(
-                f"tolerance is {self.tolerance}; it must be under 1, and at least 1e-6, which is "
-                "as far as float32 can go"
+                f"--tolerance is {self.tolerance}; it must be under 1, and at least 1e-6, which "
+                "is as far as float32 can go"
             )
         if self.min_weight is not None and not 0 <= self.min_weight < float("inf"):
-            raise CoexaError(f"min weight is {self.min_weight}; give a number from 0 up")
+            raise CoexaError(f"--min-weight is {self.min_weight}; give a number from 0 up")
 
     def plan(self, genes: int, samples: int) -> tuple[list[int], int]:
         """The ranks and the restarts, for a matrix of that size."""
@@ -121,7 +121,7 @@ def checked_ranks(
         ranks = [rank for part in ranks.split(",") for rank in _span(part)]
     listed = {_rank(rank) for rank in (ranks if isinstance(ranks, Iterable) else [ranks])}
     if not listed:
-        raise CoexaError("there are no ranks to try: give some, such as 5:45")
+        raise CoexaError("--ranks is empty: give some, such as 5:45")
     return sorted(listed if chosen is None else listed | {chosen}), chosen
 
 
@@ -129,11 +129,11 @@ def _span(text: str) -> range:
     parts = text.replace("..", ":").replace("-", ":").split(":")
     if len(parts) > 3 or not all(part.strip().isdecimal() for part in parts):
         raise CoexaError(
-            f"ranks has {text!r}; give FIRST:LAST, FIRST:LAST:STEP or a list, as 2,3,8"
+            f"--ranks has {text!r}; give FIRST:LAST, FIRST:LAST:STEP or a list, as 2,3,8"
         )
     first, last, step = map(_rank, [parts[0], parts[len(parts) > 1], *(parts[2:] or ["1"])])
     if last < first:
-        raise CoexaError(f"ranks has {text!r}; the lower rank comes first")
+        raise CoexaError(f"--ranks has {text!r}; the lower rank comes first")
     return range(first, last + 1, step)
 
 

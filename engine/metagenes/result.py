@@ -59,6 +59,16 @@ class Metagenes:
         """The `rank`, the `reason` for it, the fit's `error`, `has_structure` and the `options`."""
         return self.study.records.facts(self.key)
 
+    def require_current(self) -> None:
+        """Refuse if one of its experiments has been imported again, with other values."""
+        then = self.facts.get("values_keys", {})  # which the earliest results lack
+        now = self.study.experiments_named(list(then))
+        if replaced := [e.name for e in now if e.values_key != then[e.name]]:
+            raise CoexaError(
+                f"{some_of(replaced)} was replaced after the metagenes {self.name} were found: "
+                "run `coexa metagenes` again"
+            )
+
     @property
     def rank(self) -> int:
         return int(self.facts["rank"])

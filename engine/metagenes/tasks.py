@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, Generic
 
 from threadpoolctl import threadpool_limits
@@ -10,14 +11,18 @@ from coexa.engine.compute import Compute, Item, Result
 from coexa.engine.errors import CoexaError
 
 
-def tasks_at_once(compute: Compute, shared: int, each: int) -> int:
-    """How many a process may run, if together they need `shared` bytes and each needs `each`."""
-    if shared + each > compute.memory:
+def require_memory(compute: Compute, needed: int) -> None:
+    if needed > compute.memory:
         raise CoexaError(
-            f"these metagenes need {(shared + each) / 1e6:,.1f} MB of memory, and there are "
+            f"these metagenes need {needed / 1e6:,.1f} MB of memory, and there are "
             f"{compute.memory / 1e6:,.1f} MB: raise --memory, or use fewer genes or experiments"
         )
-    return min(compute.workers, (compute.memory - shared) // each)
+
+
+def tasks_at_once(compute: Compute, shared: int, each: int) -> int:
+    """How many a process may run, if together they need `shared` bytes and each needs `each`."""
+    require_memory(compute, shared + each)
+    return replace(compute, memory=compute.memory - shared).within(each).workers
 
 
 def run_tasks(

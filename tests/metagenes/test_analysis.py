@@ -15,7 +15,7 @@ import coexa
 from bench import metagenes as benchmark
 from bench.workloads import as_frames, nmf_matrix
 from coexa.engine.compute import Compute
-from coexa.engine.metagenes import anls, sweep
+from coexa.engine.metagenes import anls, survey, sweep
 from coexa.engine.metagenes.consensus import agreement
 from coexa.engine.metagenes.rank_choice import choose_rank
 from coexa.engine.metagenes.request import checked_ranks
@@ -138,6 +138,15 @@ def test_shuffled_values_have_no_structure(axis, prepare, caplog):
     values = np.random.default_rng(0).permuted(nmf_matrix(400, 60, 4), axis=axis)
     assert not on_cpu(study_of([values]), prepare=prepare, ranks="2:5").facts["has_structure"]
     assert "No structure was found" in caplog.text
+
+
+def test_a_large_sweep_has_its_control_at_doubling_ranks_and_the_chosen_one(found, monkeypatch):
+    monkeypatch.setattr(survey, "_SMALL_SWEEP", 0)
+    thinned = on_cpu(study_of(planted()), restarts=8).ranks
+    controlled = thinned.dropna(subset="shuffled_best_error")
+    assert controlled["rank"].tolist() == [2, 3, 4, 8]
+    assert thinned["held_out_error"].notna().all()
+    assert_allclose(controlled, found.ranks.loc[controlled.index], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -267,6 +276,20 @@ def test_a_metagene_that_one_sample_carries_is_flagged(caplog):
     assert "(E001_S03)" in caplog.text
 
 
+def test_among_lone_samples_the_top_experiment_is_the_most_active():
+    study = study_of(np.hsplit(planted([8])[0], 8))
+    found = on_cpu(study, correction="none", rank=3)
+    assert found.series["spread"].isna().all()
+    assert found.summary["top_series"].tolist() == found.summary["top_sample"].str[:4].tolist()
+
+
+def test_metagenes_older_than_an_experiment_know_it(tmp_path):
+    on_cpu(study_of(planted(), tmp_path), rank=3).require_current()
+    study_of(planted([14], seed=1), tmp_path, force=True)
+    with pytest.raises(coexa.CoexaError, match="E000 was replaced after the metagenes main"):
+        coexa.Metagenes.load(tmp_path).require_current()
+
+
 def test_fits_at_the_step_limit_are_reported(caplog):
     assert on_cpu(study_of(planted()), rank=5, max_steps=2).ranks["unconverged"].tolist() == [4]
     assert "4 of 4 fits hit the limit of 2 steps, at rank 5" in caplog.text
@@ -286,7 +309,7 @@ def test_the_papers_scale_and_cutoff_give_the_same_product(found):
     assert np.abs(np.linalg.norm(raw.weights, axis=0) - 1).min() > 0.01
 
 
-def test_zero_rows_and_columns_in_one_series_get_zeros():
+def test_zero_rows_and_columns_in_one_experiment_get_zeros():
     values = nmf_matrix(60, 20, 3)
     values[[0, 17]], values[:, 4] = 0, 0
     found = on_cpu(study_of([values]), prepare="none", rank=3)
@@ -318,8 +341,8 @@ def test_an_empty_metagene_is_reported(caplog):
         ("--ranks two", "give FIRST:LAST"),
         ("--rank 0", "a rank is 0"),
         ("--rank 2.5", "a rank is '2.5'"),
-        ("--restarts 0", "restarts is 0"),
-        ("--tolerance nan", "tolerance is nan"),
+        ("--restarts 0", "--restarts is 0"),
+        ("--tolerance nan", "--tolerance is nan"),
         ("--covariates lab", "add --correction combat"),
         ("--only E9", "no experiment is called E9"),
         ("--name ../x", "cannot be a folder's"),

@@ -47,7 +47,7 @@ def test_a_sample_sheet_gives_combat_its_batches_and_covariates(shared):
     assert_allclose(found.matrix, centred(expected.to_numpy()), atol=1e-5)
 
 
-def test_the_default_centres_each_series_then_chooses_genes_then_clips():
+def test_the_default_centres_each_experiment_then_chooses_genes_then_clips():
     matrices = planted()
     values = np.hstack([centred(x) for x in matrices])
     found = prepared(study_of(matrices), top=30)
@@ -127,7 +127,7 @@ def test_the_batch_check_is_the_papers():
     )
 
 
-def test_one_series_needs_no_correction():
+def test_one_experiment_needs_no_correction():
     (values,) = planted([12])
     assert_allclose(prepared(study_of([values]), "paper").matrix, centred(values), atol=1e-6)
 
