@@ -4,8 +4,9 @@ import gzip
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from bench.affymetrix import NAME, MadeUpChip
 from bench.measure import COEXA, Timing
 
 _PANDAS = "import sys, pandas; [pandas.read_csv(f, sep='\\t', index_col=0) for f in sys.argv[1:]]"
+_ONLY_READS = "checks and stores nothing"
 
 
 def main(out: Path, quick: bool) -> None:
@@ -41,23 +43,44 @@ def _tables(scratch: Path, quick: bool) -> Iterator[Timing]:
     folder, study = scratch / "tables", scratch / "study"
     files = write_tables(folder, frames)
     case = f"{len(files)} tables"
-    yield Timing(case, "coexa import", *measure.run(*COEXA, "import", folder, "--out", study)[:2])
-    again = measure.run(*COEXA, "import", folder, "--out", study)
-    yield Timing(case, "coexa import, again", *again[:2])
+    yield Timing(case, "coexa import", *_import(folder, study))
     stored = coexa.Study(study).experiments
     for experiment, frame in zip(stored, frames.values(), strict=True):
         assert np.array_equal(experiment.values_as_read(), frame.to_numpy())
+    yield from _warm(f"{case}, warm", files, frames, study / "function")
     if not quick:
+        yield Timing(case, "coexa import, again", *_import(folder, study))
         reading = measure.run(sys.executable, "-c", _PANDAS, *files)
-        yield Timing(case, "pandas.read_csv", *reading[:2], "checks and stores nothing")
+        yield Timing(case, "pandas.read_csv", *reading[:2], _ONLY_READS)
         for copy in range(1, 10):
             write_tables(folder, frames, copy)
-        tenfold = measure.run(*COEXA, "import", folder, "--out", study / "tenfold")
-        yield Timing(case, "coexa import, ten times as many", *tenfold[:2])
-    coexa.import_study(frames)
-    yield Timing(case, "coexa, DataFrames", measure.timed(lambda: coexa.import_study(frames))[1])
+        yield Timing(case, "coexa import, ten times as many", *_import(folder, study / "tenfold"))
     shutil.rmtree(folder)
     shutil.rmtree(study)
+
+
+def _warm(
+    case: str, files: list[Path], frames: dict[str, pd.DataFrame], study: Path
+) -> Iterator[Timing]:
+    def read(**options: Any) -> list[pd.DataFrame]:
+        return [pd.read_csv(file, sep="\t", index_col=0, **options) for file in files]
+
+    calls: dict[str, Callable[[], object]] = {
+        "coexa, into memory": lambda: coexa.import_study(files),
+        "coexa, into a folder": lambda: coexa.import_study(files, study),
+        "coexa, DataFrames into memory": lambda: coexa.import_study(frames),
+        "pandas.read_csv": read,
+        "pandas.read_csv, pyarrow engine": lambda: read(engine="pyarrow"),
+    }
+    for method, call in calls.items():
+        call()
+        shutil.rmtree(study, ignore_errors=True)
+        note = _ONLY_READS if method.startswith("pandas") else ""
+        yield Timing(case, method, measure.timed(call)[1], note=note)
+
+
+def _import(folder: Path, study: Path) -> tuple[float, float]:
+    return measure.run(*COEXA, "import", folder, "--out", study)[:2]
 
 
 def _arrays(scratch: Path, quick: bool) -> Iterator[Timing]:
@@ -75,10 +98,9 @@ def _arrays(scratch: Path, quick: bool) -> Iterator[Timing]:
         (folder / f"{NAME}.CDF").write_bytes(write_cdf())
         for seed in range(count):
             (folder / f"A{seed:03}.CEL").write_bytes(write_cel(chip.scan(seed)))
-        run = measure.run(*COEXA, "import", folder, "--out", folder / "study")
+        case, method = f"{count} arrays", f"coexa import, {label}"
+        yield Timing(case, method, *_import(folder, folder / "study"))
         assert coexa.Study(folder / "study").info().loc[0, "genes"] == len(chip.matches)
-        yield Timing(f"{count} arrays", f"coexa import, {label}", *run[:2])
         if not quick:
-            again = measure.run(*COEXA, "import", folder, "--out", folder / "study")
-            yield Timing(f"{count} arrays", f"coexa import, {label}, again", *again[:2])
+            yield Timing(case, f"{method}, again", *_import(folder, folder / "study"))
         shutil.rmtree(folder)

@@ -56,25 +56,24 @@ class Grid:
         )
 
     def _values(self, ids: int, samples: Sequence[int]) -> NDArray[np.float64]:
-        rows = len(self.columns[ids])
-        values = np.empty((len(samples), rows))
-        as_text = [at for at, column in enumerate(samples) if is_text(self.columns[column])]
-        for at, column in enumerate(samples):
-            if not is_text(self.columns[column]):
-                values[at] = self.columns[column].to_numpy()
-        if as_text:
-            chunks = [chunk for at in as_text for chunk in self.columns[samples[at]].chunks]
+        rows, columns = len(self.columns[ids]), [self.columns[column] for column in samples]
+        if as_text := [at for at, cells in enumerate(columns) if is_text(cells)]:
+            chunks = [chunk for at in as_text for chunk in columns[at].chunks]
             semicolons = self.body is not None and self.body.delimiter == ";"
             try:
                 parsed = numbers.parse(pa.chunked_array(chunks), comma_is_usual=semicolons)
             except numbers.BadCellError as bad:
                 at, row = divmod(bad.position, rows)
                 raise self._refusal(ids, row, samples[as_text[at]], bad.why) from None
-            values[as_text] = parsed.reshape(len(as_text), rows)
+            for at, own in zip(as_text, parsed.reshape(len(as_text), rows), strict=True):
+                columns[at] = own
+        batches = pa.table(columns, [""] * len(columns)).to_batches()
+        parts = [batch.to_tensor(null_to_nan=True) for batch in batches if len(batch)]
+        values = np.concatenate(parts) if parts else np.empty((rows, len(samples)))
         if np.isinf(values).any():
-            row, at = np.argwhere(np.isinf(values.T))[0]
+            row, at = np.argwhere(np.isinf(values))[0]
             raise self._refusal(ids, int(row), samples[at], INFINITE)
-        return np.ascontiguousarray(values.T)
+        return values
 
     def _refusal(self, ids: int, row: int, column: int, why: str) -> CoexaError:
         gene, cell = self.columns[ids][row].as_py(), str(self.columns[column][row].as_py())

@@ -95,4 +95,4 @@ def test_bad_frames_are_refused(data, message):
 
 def test_the_benchmark_runs(tmp_path):
     importing.main(tmp_path, quick=True)
-    assert len(pd.read_csv(tmp_path / "importing.tsv", sep="\t")) == 4
+    assert len(pd.read_csv(tmp_path / "importing.tsv", sep="\t")) == 7

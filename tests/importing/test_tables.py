@@ -89,6 +89,14 @@ def test_a_file_that_a_browser_unpacked_may_keep_its_name(write):
     assert_same(imported(write(CLEAN, "table.tsv.gz")), EXPECTED)
 
 
+def test_a_table_of_several_blocks_keeps_its_rows_in_order(write):
+    values = np.arange(120_000).reshape(-1, 2) / 8
+    frame = pd.DataFrame(values, columns=["a", "b"]).add_prefix("G", axis=0)
+    frame.iloc[-2, 0] = np.nan
+    assert_same(imported(write(frame.to_csv(sep="\t"))), frame)
+    assert_same(imported(write(frame.to_csv(sep="\t", decimal=","))), frame)
+
+
 def test_no_column_of_estimated_counts_is_lost(write):
     found = imported(write(tabbed("Name|TPM|NumReads|TPM|NumReads", "T1|1|2|3|4")))
     assert_same(found, table("NumReads NumReads.2", T1=[2, 4]))
@@ -97,6 +105,7 @@ def test_no_column_of_estimated_counts_is_lost(write):
 REFUSED = {
     "": "is empty",
     ROWS[0] + "\n": "header but no rows",
+    ROWS[0] + "\n# nothing\n": "no rows",
     CLEAN.replace("7.5", "high"): r"line 4 \(Sept7\), column S1: 'high' is not a number",
     CLEAN.replace("\nSept7\t7.5", "\n\n\t\t\t\nSept7\t#DIV/0!"): r"line 6 \(Sept7\), column S1",
     CLEAN.replace("\t8", "\t-inf"): r"line 4 \(Sept7\), column S2: '-inf' is infinite",
