@@ -4,6 +4,7 @@ import difflib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -76,14 +77,18 @@ def gene(
             f"The network has no partners for {some_of(ids[~is_analysed])}: expressed in under "
             f"{network.facts['min_experiments']} of its experiments (--min-experiments, --filter)"
         )
-    partners = best_partners(network, rows[is_analysed], top) if is_analysed.any() else None
+    partners = functions = None
+    if is_analysed.any():
+        neighbours = neighbours_of(network, rows)
+        partners = best_partners(network, rows[is_analysed], neighbours, top)
+        functions = _functions(network, ids, partners if neighbours.empty else neighbours, top)
     return GeneAnswer(
         genes=ids.tolist(),
         partners=partners,
         pair=_pair(network, rows) if len(rows) == 2 else None,
         modules=_modules(network, ids),
         metagenes=_metagenes(network, ids),
-        functions=None if partners is None else _functions(network, rows, partners, top),
+        functions=functions,
     )
 
 
@@ -144,34 +149,28 @@ def _metagenes(network: Network, ids: "pd.Index[str]") -> pd.DataFrame | None:
 
 
 def _functions(
-    network: Network, rows: NDArray[np.intp], partners: pd.DataFrame, top: int
+    network: Network, ids: "pd.Index[str]", voters: pd.DataFrame, top: int
 ) -> pd.DataFrame | None:
-    """Neighbours vote by their scores. With no edge, the best partners stand in."""
-    study = network.study
-    if study.published(evaluation.FOLDER, evaluation.STAGE) is None:
+    """Each row of `voters` votes for the terms of its `gene`, by its `score`."""
+    if network.study.published(evaluation.FOLDER, evaluation.STAGE) is None:
         return None
-    tables = evaluation.Evaluation.load(study).tables
-    labels, terms = tables["labels"], tables["terms"].loc[lambda t: t["network"] == network.name]
-    if terms.empty:
+    tables = evaluation.Evaluation.load(network.study).tables
+    table = tables["terms"].loc[lambda terms: terms["network"] == network.name]
+    if table.empty:
         return None
-    others, scores = neighbours_of(network, rows)
-    voters = (
-        pd.DataFrame({"gene": study.genes[others], "score": scores}) if len(others) else partners
-    )
-    weights = voters.groupby("gene")["score"].sum()
-    ballots = labels[labels["gene"].isin(weights.index)].astype(str)
-    ballots["score"] = weights[ballots["gene"]].to_numpy()
-    turnout = weights[ballots["gene"].unique()]
-    table = terms.set_index("term").join(
-        ballots.groupby("term")["score"].agg(vote="sum", neighbours="size"), how="inner"
-    )
-    table["vote"] /= turnout.sum()
-    own = labels[labels["gene"].isin(study.genes[rows])]
-    table["known"] = own["term"].value_counts().reindex(table.index, fill_value=0)
+    genes, terms = tables["labels"]["gene"].cat, tables["labels"]["term"].cat
+
+    def by_term(of_genes: NDArray[Any]) -> NDArray[Any]:
+        sums = np.bincount(terms.codes, of_genes[genes.codes], len(terms.categories))
+        return sums[terms.categories.get_indexer(pd.Index(table["term"]))]
+
+    weights = voters.groupby("gene")["score"].sum().reindex(genes.categories, fill_value=0.0)
+    table = table.assign(
+        vote=by_term(weights.to_numpy()) / (weights.sum() or 1),
+        neighbours=by_term(weights.to_numpy() > 0).astype(int),
+        known=by_term(genes.categories.isin(ids)).astype(int),
+    ).loc[lambda voted: voted["neighbours"] >= 2]
     # By the votes alone, the broadest terms would always come first.
-    surprise = table["vote"] * np.log(
-        table["vote"] * len(labels["gene"].cat.categories) / table["size"]
-    )
-    order = surprise[(surprise > 0) & (table["neighbours"] >= 2)].nlargest(top).index
-    columns = ["name", "vote", "neighbours", "size", "auroc", "known"]
-    return pd.DataFrame(table.loc[order, columns]).rename_axis("term").reset_index()
+    surprise = table["vote"] * np.log(table["vote"] * len(weights) / table["size"])
+    columns = ["term", "name", "vote", "neighbours", "size", "auroc", "known"]
+    return table.loc[surprise[surprise > 0].nlargest(top).index, columns].reset_index(drop=True)

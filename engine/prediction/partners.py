@@ -15,23 +15,22 @@ from coexa.kernels.pairs import Floats, Pairs
 _PAIRS_AT_ONCE = 1 << 21
 
 
-def best_partners(network: Network, queries: NDArray[np.intp], top: int) -> pd.DataFrame:
+def best_partners(
+    network: Network, queries: NDArray[np.intp], neighbours: pd.DataFrame, top: int
+) -> pd.DataFrame:
     """By mean score with the `queries`, which are analysed genes' positions in the study."""
     genes, analysed = network.study.genes, network.analysed_genes()
-    (layout, weights), sweeper = (
-        layout_of(network, weighted_only=True),
-        Sweeper(Compute.choose("cpu")),
-    )
+    layout, weights = layout_of(network, weighted_only=True)
+    sweeper = Sweeper(Compute.choose("cpu"))
     sign = ENTROPY_SIGNS.get(network.facts["options"]["score"])
-    totals, counts = np.zeros(len(genes)), np.zeros((len(genes), 3))
+    totals, counts = np.zeros(len(genes)), np.zeros((len(genes), 3), int)
 
-    def consult(queries: NDArray[np.intp], others: NDArray[np.integer]) -> Floats:
-        support = support_of(_all_pairs(queries, others), layout, weights, sign or 0, sweeper)
-        counts[others] += support.experiments.reshape(len(queries), -1, 3).sum(axis=0)
+    def consult(some: NDArray[np.intp], others: NDArray[np.integer]) -> Floats:
+        """Add to the `counts` of the others, and give their summed entropy scores."""
+        support = support_of(_all_pairs(some, others), layout, weights, sign or 0, sweeper)
+        counts[others] += support.experiments.reshape(len(some), -1, 3).sum(axis=0)
         enough = support.experiments[:, 0] >= network.facts["min_experiments"]
-        return np.asarray(
-            (scores_of(support.weights) * enough).reshape(len(queries), -1).sum(axis=0)
-        )
+        return np.asarray((scores_of(support.weights) * enough).reshape(len(some), -1).sum(axis=0))
 
     if sign is None:
         rows = np.searchsorted(analysed, queries)
@@ -47,21 +46,20 @@ def best_partners(network: Network, queries: NDArray[np.intp], top: int) -> pd.D
     best = table.index.to_numpy()
     if sign is None and len(best):
         consult(queries, best)
-    table["edges"] = np.bincount(neighbours_of(network, queries)[0], minlength=len(genes))[best]
-    means = (
-        counts[best].astype(int) if len(queries) == 1 else (counts[best] / len(queries)).round(1)
-    )
+    table["edges"] = neighbours["gene"].value_counts().reindex(genes[best], fill_value=0).tolist()
+    means = counts[best] if len(queries) == 1 else (counts[best] / len(queries)).round(1)
     table[["experiments", "positive", "negative"]] = means
     return table.reset_index(drop=True)
 
 
-def neighbours_of(network: Network, queries: NDArray[np.intp]) -> tuple[NDArray[np.int32], Floats]:
-    """The other end and the score of each edge that leaves the queries."""
-    first, second, scores = network.edge_arrays()
-    is_query = np.zeros(len(network.study.genes), bool)
+def neighbours_of(network: Network, queries: NDArray[np.intp]) -> pd.DataFrame:
+    """The `gene` at the other end, and the `score`, of each edge that leaves the queries."""
+    (first, second, scores), genes = network.edge_arrays(), network.study.genes
+    is_query = np.zeros(len(genes), bool)
     is_query[queries] = True
     leaving = np.flatnonzero(is_query[first] != is_query[second])
-    return np.where(is_query[first[leaving]], second[leaving], first[leaving]), scores[leaving]
+    others = np.where(is_query[first[leaving]], second[leaving], first[leaving])
+    return pd.DataFrame({"gene": genes[others], "score": scores[leaving]})
 
 
 def _all_pairs(first: NDArray[np.integer], second: NDArray[np.integer]) -> Pairs:
