@@ -24,6 +24,7 @@ SIZES = ((1500, 200), (3000, 300), (5000, 500), (7000, 783))
 def main(out: Path, quick: bool) -> None:
     matrix = nmf_matrix(300, 60, 4) if quick else nmf_matrix()
     timings = [t for rank in ([4] if quick else [15, 45]) for t in against_peer(matrix, rank)]
+    timings += [two_optima(matrix, 9, 2 if quick else 150, solver) for solver in SOLVERS]
     with tempfile.TemporaryDirectory() as scratch:
         if quick:
             timings.append(planted_ranks([(300, 60, 4)]))
@@ -38,12 +39,12 @@ def main(out: Path, quick: bool) -> None:
     report(out, "metagenes", timings)
 
 
-def median_errors(matrix, ranks, restarts, solver, device):
+def fitted_errors(matrix, ranks, restarts, solver, device):
     """From the array in host memory to every fit's H in host memory."""
     compute = Compute.choose(device)
     sweep = Sweep(matrix.astype(np.float32), MemoryRecords(), compute, solver, 0, Stopping())
     fits = sweep.fit("Fitting", ranks, restarts)
-    return {rank: np.median([fit.error for fit in fits[rank]]) for rank in ranks}
+    return {rank: np.array([fit.error for fit in fits[rank]]) for rank in ranks}
 
 
 def against_peer(matrix, rank):
@@ -51,9 +52,9 @@ def against_peer(matrix, rank):
 
     case, restarts, timings = f"a restart at k = {rank}, CPU", max(16, 2 * cores()), []
     for solver in SOLVERS:
-        median_errors(matrix[:64, :64], [rank], 1, solver, "cpu")
-        errors, seconds = timed(lambda s=solver: median_errors(matrix, [rank], restarts, s, "cpu"))
-        note = f"median error {errors[rank]:.6f}"
+        fitted_errors(matrix[:64, :64], [rank], 1, solver, "cpu")
+        errors, seconds = timed(lambda s=solver: fitted_errors(matrix, [rank], restarts, s, "cpu"))
+        note = f"median error {np.median(errors[rank]):.6f}"
         timings.append(Timing(case, f"coexa {solver}", seconds / restarts, note=note))
     models = [NMF(rank, init="random", solver="cd", random_state=seed) for seed in range(3)]
     with warnings.catch_warnings(action="ignore"):  # that it hit its step limit
@@ -62,13 +63,22 @@ def against_peer(matrix, rank):
     return [*timings, Timing(case, "scikit-learn", seconds / len(models), note=note)]
 
 
+def two_optima(matrix, rank, restarts, solver):
+    errors, seconds = timed(lambda: fitted_errors(matrix, [rank], restarts, solver, "cpu")[rank])
+    note = (
+        f"{np.mean(errors < errors.min() + 1e-5):.0%} end at {errors.min():.6f}, and "
+        f"{np.mean(errors > errors.max() - 1e-5):.0%} at {errors.max():.6f}"
+    )
+    return Timing(f"{restarts} restarts at k = {rank}, CPU", f"coexa {solver}", seconds, note=note)
+
+
 def papers_sweep(matrix, study):
     case, timings = "k = 5..45, 50 restarts", []
     for solver in SOLVERS:
         if gpu_name():  # to compile the kernels and fill the memory pool
-            median_errors(matrix, range(5, 46), 50, solver, "auto")
-        errors, seconds = timed(lambda s=solver: median_errors(matrix, range(5, 46), 50, s, "auto"))
-        note = f"median error {errors[15]:.6f} at k = 15, {errors[45]:.6f} at 45"
+            fitted_errors(matrix, range(5, 46), 50, solver, "auto")
+        errors, seconds = timed(lambda s=solver: fitted_errors(matrix, range(5, 46), 50, s, "auto"))
+        note = "median error " + ", ".join(f"{np.median(errors[k]):.6f} at {k}" for k in (15, 45))
         timings.append(Timing(case, f"coexa {solver}, warm", seconds, note=note))
     coexa.import_study(as_frames([matrix]), study, values="log")
     return [*timings, command(case, study, "--prepare=none", "--ranks=5:45", "--restarts=50")]
@@ -76,7 +86,7 @@ def papers_sweep(matrix, study):
 
 def command(case, study, *flags):
     finished = run(*COEXA, "metagenes", study, *flags)
-    note = f"rank {coexa.Metagenes.load(coexa.Study(study)).rank}"
+    note = f"rank {coexa.Metagenes.load(study).rank}"
     return Timing(case, "coexa metagenes", finished.seconds, finished.peak_mb, note)
 
 

@@ -38,7 +38,7 @@ def main(out: Path, quick: bool) -> None:
                 if command == "gene":  # with all that it can show
                     coexa.modules(study)
                     coexa.metagenes(study, ranks=[3], restarts=2, top_genes=1000)
-                    flags = [coexa.Network.load(coexa.Study(study)).edges["gene_a"][0]]
+                    flags = [coexa.Network.load(study).edges["gene_a"][0]]
                 done = run(*COEXA, command, study, *flags)
                 timings.append(Timing(command, f"coexa, {score}", done.seconds, done.peak_mb))
     report(out, "prediction", sorted(timings, key=lambda timing: list(steps).index(timing.case)))

@@ -1,13 +1,12 @@
 """`coexa evaluate` and `coexa gene`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import coexa
 from coexa.cli import options, terminal
-from coexa.cli.enrichment import Ontology
+from coexa.cli.enrichment import Annotation, Ontology
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,12 +26,7 @@ _SECTIONS = {
 @commands.command()
 def evaluate(
     study: options.StudyFolder,
-    annotation: Annotated[
-        Path,
-        typer.Option(
-            metavar="FILE", help="GAF, GMT, TAIR's GO table, or a table of genes and terms."
-        ),
-    ],
+    annotation: Annotation,
     ontology: Ontology = None,
     networks: Annotated[
         str | None, typer.Option(metavar="A,B", help="The networks to judge.", show_default="all")
@@ -72,6 +66,7 @@ def evaluate(
     workers: options.Workers = None,
 ) -> None:
     """Judge how well each network predicts gene function, and recommend one."""
+    assert annotation is not None  # with no default, typer requires it
     result = coexa.evaluate(
         study,
         annotation,

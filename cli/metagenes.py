@@ -177,7 +177,7 @@ def project(
     cdf: importing.Cdf = None,
 ) -> None:
     """Print the activities of a study's metagenes in new samples, as a TSV."""
-    found = coexa.Metagenes.load(coexa.Study(study), name)
+    found = coexa.Metagenes.load(study, name)
     new = coexa.import_study(
         files,
         samples=samples,

@@ -176,7 +176,7 @@ def _analysed(
     chosen = found.agreements[choice.rank]
     w, h, error = sweep.refine(chosen.h)
     described = describe(w, h, chosen.stability, prepared, options)
-    _warn_of_doubtful(described.tables["summary"], notes)
+    _note_doubtful(described.tables["summary"], notes)
     clusters = prepared.samples.assign(
         metagene=np.array(metagene_names(choice.rank))[described.activity.argmax(axis=1)]
     )
@@ -202,12 +202,18 @@ def _analysed(
     }
 
 
-def _warn_of_doubtful(summary: pd.DataFrame, notes: Notes) -> None:
+def _note_doubtful(summary: pd.DataFrame, notes: Notes) -> None:
     if (carried := summary[summary["one_sample"]]).size:
         pairs = carried["metagene"] + " (" + carried["top_sample"] + ")"
         notes.warning(f"One sample, perhaps an outlier, carries {some_of(pairs)}")
-    if (empty := summary[summary["top_sample_share"].isna()]).size:
+    names, is_empty = summary["metagene"], summary["top_sample_share"].isna()
+    if is_empty.any():
         notes.warning(
-            f"{some_of(empty['metagene'])} found nothing to fit: lower the rank or, if most values "
+            f"{some_of(names[is_empty])} found nothing to fit: lower the rank or, if most values "
             "are negative, centre them with another --prepare"
+        )
+    if (flat := names[(summary["members"] == 0) & ~is_empty]).size:
+        notes.info(
+            f"No gene weighs enough to be a member of {some_of(flat)}. Such a metagene is usually "
+            "the background that all genes share"
         )

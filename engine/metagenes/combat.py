@@ -5,15 +5,15 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
 
-Matrix = NDArray[np.float64]
+Values = NDArray[np.float64]
 
 _SETTLED = 1e-4
 _MOST_ROUNDS = 1000
 
 
 def combat(
-    values: Matrix, batches: NDArray[np.intp], covariates: Matrix | None = None
-) -> tuple[Matrix, NDArray[np.bool_]]:
+    values: Values, batches: NDArray[np.intp], covariates: Values | None = None
+) -> tuple[Values, NDArray[np.bool_]]:
     """The corrected genes x samples values, as sva's parametric ComBat gives them.
 
     `batches` numbers each sample's batch from 0. `covariates` is samples x columns, without an
@@ -46,12 +46,12 @@ def combat(
 
 
 def _corrected(
-    values: Matrix, batches: NDArray[np.intp], member: Matrix, covariates: Matrix
-) -> Matrix:
+    values: Values, batches: NDArray[np.intp], member: Values, covariates: Values
+) -> Values:
     present = ~np.isnan(values)
     counts, sizes = present @ member, member.sum(axis=0)
 
-    def less_batch_means(x: Matrix) -> tuple[Matrix, Matrix]:
+    def less_batch_means(x: Values) -> tuple[Values, Values]:
         means = np.where(present, x, 0) @ member / counts
         return np.where(present, x - means[:, batches], 0), means
 
@@ -82,7 +82,7 @@ def _corrected(
     return np.asarray(baseline + unshifted / np.sqrt(scales)[:, batches])
 
 
-def _shrunk(shift: Matrix, squares: Matrix, count: Matrix) -> Matrix:
+def _shrunk(shift: Values, squares: Values, count: Values) -> Values:
     """One batch's posterior shifts and variances, from each gene's mean and squares about it."""
     variance = squares / (count - 1)
     centre, spread = shift.mean(), shift.var(ddof=1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.metagenes.combat import Matrix, combat
+from coexa.engine.metagenes.combat import Values, combat
 from coexa.engine.metagenes.request import FEWEST, Negatives, Notes, Recipe
 from coexa.engine.metagenes.tasks import require_memory
 from coexa.engine.store.experiment import Experiment
@@ -43,7 +43,7 @@ class Prepared:
     matrix: NDArray[np.float32]
     expression: NDArray[np.float32]
     genes: NDArray[np.intp]
-    means: Matrix
+    means: Values
     shift: float
     unlogged: bool
     samples: pd.DataFrame
@@ -53,11 +53,11 @@ class Prepared:
 class _Tally(NamedTuple):
     """Sums for each of the study's genes. `within` is of squares about each experiment's mean."""
 
-    measured: Matrix
-    absent: Matrix
-    sums: Matrix
-    within: Matrix
-    between: Matrix
+    measured: Values
+    absent: Values
+    sums: Values
+    within: Values
+    between: Values
 
 
 def prepare(
@@ -111,7 +111,7 @@ def prepare(
     )
 
 
-def values_of(experiment: Experiment, genes: NDArray[np.intp]) -> Matrix:
+def values_of(experiment: Experiment, genes: NDArray[np.intp]) -> Values:
     """Its log expression for these positions in its study's genes, NaN for those it lacks."""
     own = pd.Index(experiment.rows()).get_indexer(pd.Index(genes))
     values = experiment.log_values()[own]
@@ -119,7 +119,7 @@ def values_of(experiment: Experiment, genes: NDArray[np.intp]) -> Matrix:
     return values
 
 
-def row_means(values: Matrix) -> Matrix:
+def row_means(values: Values) -> Values:
     """A column of the means of the values that are present; NaN for a row with none."""
     present = ~np.isnan(values)
     counts = present.sum(axis=1, keepdims=True)
@@ -217,7 +217,7 @@ def _chosen_genes(
     return np.asarray(candidates[np.sort(top)])
 
 
-def _covariates(experiments: Sequence[Experiment], names: Sequence[str], notes: Notes) -> Matrix:
+def _covariates(experiments: Sequence[Experiment], names: Sequence[str], notes: Notes) -> Values:
     """Samples x columns: a covariate's numbers, or an indicator for each group but its first."""
     columns = [np.empty((sum(len(e.samples) for e in experiments), 0))]
     for name in names:
@@ -240,8 +240,8 @@ def _covariates(experiments: Sequence[Experiment], names: Sequence[str], notes: 
 
 
 def _corrected(
-    values: Matrix, batches: NDArray[np.intp], covariates: Matrix, correction: str, notes: Notes
-) -> Matrix:
+    values: Values, batches: NDArray[np.intp], covariates: Values, correction: str, notes: Notes
+) -> Values:
     if correction == "none" or not batches.any():
         return values
     if correction == "centre":
@@ -257,14 +257,14 @@ def _corrected(
     return values
 
 
-def _centred_by_experiment(values: Matrix, batches: NDArray[np.intp]) -> Matrix:
+def _centred_by_experiment(values: Values, batches: NDArray[np.intp]) -> Values:
     """In place. `batches` is sorted."""
     for own in np.split(values, np.flatnonzero(np.diff(batches)) + 1, axis=1):
         own -= row_means(own)
     return values
 
 
-def _batch_effects(values: Matrix, batches: NDArray[np.intp]) -> pd.DataFrame:
+def _batch_effects(values: Values, batches: NDArray[np.intp]) -> pd.DataFrame:
     """Each gene's SD, mean correlation with the others, and share of variance between batches."""
     centred = np.nan_to_num(values - row_means(values))
     squares = np.sum(centred**2, axis=1)

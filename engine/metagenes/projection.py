@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.importing.importer import import_study
-from coexa.engine.metagenes.combat import Matrix
+from coexa.engine.metagenes.combat import Values
 from coexa.engine.metagenes.preparation import (
     row_means,
     sample_labels,
@@ -56,10 +56,7 @@ def project(
         A row for each `sample`: M1, M2, ..., the relative `error` of its fit, the `genes` used,
         its `experiment` and the `reference`. A sample with under half of the genes has NaN.
     """
-    if isinstance(study, Metagenes):
-        found = study
-    else:
-        found = Metagenes.load(study if isinstance(study, Study) else Study(study), name)
+    found = study if isinstance(study, Metagenes) else Metagenes.load(study, name)
     recipe = Recipe(**found.facts["options"]["recipe"])
     controls = [controls] if isinstance(controls, str) else controls
     if reference and controls:
@@ -83,8 +80,9 @@ def project(
         values = values_of(experiment, places)
         _require_genes(experiment, values, genes, new)
         centre, label = _centre(found, experiment, values, recipe, reference, controls)
-        rows = without_negatives(values - centre, recipe.negatives, found.facts["shift"])
-        counts = np.count_nonzero(~np.isnan(values - centre), axis=0)
+        values -= centre
+        rows = without_negatives(values, recipe.negatives, found.facts["shift"])
+        counts = np.count_nonzero(~np.isnan(values), axis=0)
         fitted = _fitted(weights, rows, counts >= _LEAST_MEASURED * len(genes))
         part = pd.DataFrame(fitted, columns=[*metagene_names(found.rank), "error"])
         parts.append(part.assign(genes=counts, experiment=experiment.name, reference=label))
@@ -104,7 +102,7 @@ def project(
 
 
 def _require_genes(
-    experiment: Experiment, values: Matrix, genes: "pd.Index[str]", new: Study
+    experiment: Experiment, values: Values, genes: "pd.Index[str]", new: Study
 ) -> None:
     matched = np.count_nonzero(~np.isnan(values).all(axis=1))
     if matched < _LEAST_MEASURED * len(genes):
@@ -118,11 +116,11 @@ def _require_genes(
 def _centre(
     found: Metagenes,
     experiment: Experiment,
-    values: Matrix,
+    values: Values,
     recipe: Recipe,
     reference: str,
     controls: Sequence[str] | None,
-) -> tuple[Matrix | float, str]:
+) -> tuple[Values | float, str]:
     """What to subtract from each gene, and its description."""
     if not recipe.centres:
         return 0.0, "none"
@@ -142,10 +140,8 @@ def _centre(
         centre, label = found.array("means")[:, None], "the study's mean"
     else:
         own = found.study.experiments_named([reference])
-        centre, label = (
-            row_means(values_of(own[0], found.array("genes"))),
-            f"the mean of {reference}",
-        )
+        centre = row_means(values_of(own[0], found.array("genes")))
+        label = f"the mean of {reference}"
     if others := sorted({e.kind for e in own} - {experiment.kind}):
         log.warning(
             f"{experiment.name} has {experiment.kind} values and its reference has "
@@ -154,7 +150,7 @@ def _centre(
     return centre, label
 
 
-def _fitted(weights: Matrix, rows: Matrix, wanted: NDArray[np.bool_]) -> Matrix:
+def _fitted(weights: Values, rows: Values, wanted: NDArray[np.bool_]) -> Values:
     """Samples x (activities, relative error), each on the rows where the sample has a value."""
     from scipy.optimize import nnls
 

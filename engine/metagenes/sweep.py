@@ -193,10 +193,8 @@ class Sweep:
 
     def _plan(self, rank: int, own_copies: int) -> tuple[int, int]:
         """How many tasks fit in a process at once, and the most rows that a batch may have."""
-        compute, (genes, samples) = (
-            self.compute.for_tasks,
-            map(anls.padded_length, self.values.shape),
-        )
+        compute = self.compute.for_tasks
+        genes, samples = map(anls.padded_length, self.values.shape)
         copy, row = 4 * genes * samples, _BYTES_A_CELL * (genes + samples)
         at_once = tasks_at_once(compute, _SHARED_COPIES * copy, own_copies * copy + rank * row)
         free = (compute.memory - _SHARED_COPIES * copy) // at_once - own_copies * copy

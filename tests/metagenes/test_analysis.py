@@ -15,6 +15,7 @@ import coexa
 from bench import metagenes as benchmark
 from bench.workloads import as_frames, nmf_matrix
 from coexa.engine.compute import Compute
+from coexa.engine.example import write_example
 from coexa.engine.metagenes import anls, survey, sweep
 from coexa.engine.metagenes.consensus import agreement
 from coexa.engine.metagenes.rank_choice import choose_rank
@@ -274,6 +275,13 @@ def test_a_metagene_that_one_sample_carries_is_flagged(caplog):
     summary = on_cpu(study_of(matrices), rank=4).summary
     assert summary.loc[summary["one_sample"], "top_sample"].tolist() == ["E001_S03"]
     assert "(E001_S03)" in caplog.text
+
+
+def test_the_floor_that_clipping_leaves_takes_a_metagene_with_no_members(tmp_path):
+    example = write_example(tmp_path)
+    found = on_cpu(coexa.import_study(example.tables), ranks="5:8", restarts=2)
+    assert sorted(found.summary["members"]) == sorted([0, *map(len, example.programs.values())])
+    assert "a member of M1" in found.facts["notes"][-1][1]
 
 
 def test_among_lone_samples_the_top_experiment_is_the_most_active():
