@@ -186,8 +186,8 @@ def _any_table(path: Path, table: pd.DataFrame, genes: "pd.Index[str]") -> pd.Da
 def _go_ids(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Every GO ID in each cell, under the cell's index."""
     codes, distinct = factorized(cells)
-    ids = pd.Series([[f"GO:{n}" for n in re.findall(_GO_ID, cell)] for cell in distinct.tolist()])
-    ids = ids.explode().dropna().astype("category").rename("term")
+    lists = pd.Series([[f"GO:{n}" for n in re.findall(_GO_ID, cell)] for cell in distinct.tolist()])
+    ids = lists.explode().dropna().astype("category").rename("term")
     return pd.DataFrame({"cell": codes}, cells.index).join(ids, on="cell", how="inner")["term"]
 
 

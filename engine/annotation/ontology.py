@@ -1,7 +1,6 @@
 """An OBO ontology, as far as propagation needs it."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +15,8 @@ from coexa.engine.reading.gene_ids import as_arrow
 from coexa.engine.reading.long_table import arrow_lines
 from coexa.engine.reading.text import read_text
 
-_OF_A_TERM = ("id", "name", "namespace", "is_obsolete", "replaced_by")
-_TAGS = (*_OF_A_TERM, "alt_id", "is_a", "relationship", "default-namespace")
+_OF_A_TERM = ("id", "name", "namespace", "is_obsolete")
+_TAGS = (*_OF_A_TERM, "replaced_by", "alt_id", "is_a", "relationship", "default-namespace")
 _PART_OF = r"^(?:part_of|BFO:0000050)\s+"
 # An escaped character, or a comment or modifiers after a name.
 _MARKUP = re.compile(r"\\(.)|\s+(?:!|\{[^}]*=).*")
@@ -49,27 +48,19 @@ def read_ontology(path: Path) -> Ontology:
     terms = live.set_index("id").rename_axis("term")[["name", "namespace"]]
     terms = terms.fillna({"name": "", "namespace": default})
 
-    def pairs(values: "pd.Series[str]") -> Iterator[tuple[str, str]]:
-        return zip(stanzas["id"].reindex(values.index).tolist(), values.tolist(), strict=True)
-
-    def positions(ids: "pd.Series[str]") -> NDArray[np.int32]:
-        return np.array([current.get(term, -1) for term in ids.tolist()], np.int32)
-
-    successors = {old: term for term, old in pairs(clauses["alt_id"])}
-    successors.update(pairs(clauses["replaced_by"]))
     current = {term: at for at, term in enumerate(terms.index.tolist())}
+    successors = _successors(stanzas["id"], clauses)
     former = [*stanzas["id"][is_obsolete].tolist(), *successors]
     current = {old: _follow(old, successors, current) for old in former} | current
 
     parents = pd.concat([clauses["is_a"], clauses["relationship"]])
-    children = pd.Series(positions(stanzas["id"]), stanzas.index)
-    links = np.c_[children.reindex(parents.index, fill_value=-1), positions(parents)]
-    links = links[(links >= 0).all(axis=1)]
-    child_namespace, parent_namespace = pd.factorize(terms["namespace"])[0][links.T]
-    ancestors = _closure(links[child_namespace == parent_namespace], len(terms))
-    return Ontology(
-        terms.assign(descendants=np.bincount(ancestors.indices) - 1), ancestors, current
-    )
+    ends = (stanzas["id"].reindex(parents.index), parents)
+    links = np.array([[current.get(term, -1) for term in ids.tolist()] for ids in ends], np.int32)
+    links = links[:, (links >= 0).all(axis=0)]
+    of_child, of_parent = pd.factorize(terms["namespace"])[0][links]
+    ancestors = _closure(links[:, of_child == of_parent], len(terms))
+    terms["descendants"] = np.bincount(ancestors.indices) - 1
+    return Ontology(terms, ancestors, current)
 
 
 def _clauses(text: str) -> "dict[str, pd.Series[str]]":
@@ -91,13 +82,21 @@ def _clauses(text: str) -> "dict[str, pd.Series[str]]":
 
 def _unmarked(names: "pd.Series[str]") -> "pd.Series[str]":
     has_marks = names.str.contains(r"[!{\\]")
-    names[has_marks] = [_MARKUP.sub(r"\1", name) for name in names[has_marks].tolist()]
+    names[has_marks] = names[has_marks].str.replace(_MARKUP, r"\1", regex=True).array
     return names
 
 
 def _first_words(values: "pd.Series[str]") -> "pd.Series[str]":
     words = pc.ascii_split_whitespace(as_arrow(pd.Index(values)), max_splits=1)
     return pd.Series(pc.list_element(words, 0), values.index, str)
+
+
+def _successors(ids: "pd.Series[str]", clauses: "dict[str, pd.Series[str]]") -> dict[str, str]:
+    """The ID that stands for each former one."""
+    alternatives, replacements = clauses["alt_id"], clauses["replaced_by"]
+    old = pd.concat([alternatives, ids.reindex(replacements.index)])
+    new = pd.concat([ids.reindex(alternatives.index), replacements])
+    return dict(zip(old.tolist(), new.tolist(), strict=True))
 
 
 def _follow(term: str, successors: dict[str, str], positions: dict[str, int]) -> int:
@@ -109,7 +108,7 @@ def _follow(term: str, successors: dict[str, str], positions: dict[str, int]) ->
 
 
 def _closure(links: NDArray[np.int32], terms: int) -> "csr_array[np.bool_]":
-    child, parent = links.T
+    child, parent = links
     direct = csr_array((np.ones(len(child), bool), (child, parent)), shape=(terms, terms))
     reach: csr_array[np.bool_] = direct + eye_array(terms, dtype=bool, format="csr")
     while (further := reach @ reach).nnz > reach.nnz:

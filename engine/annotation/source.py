@@ -1,14 +1,14 @@
 """An annotation as it was given, and a key for it that takes no parsing."""
 
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from coexa.engine.reading.files import digest
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import PathLike
 
-AnnotationLike = PathLike | Mapping[str, Collection[str]]
+AnnotationLike = PathLike | Mapping[str, Iterable[str]]
 
 # Raise it when the same files would give other terms.
 _VERSION = 1
@@ -26,8 +26,10 @@ def evidence_codes(given: Collection[str] | None) -> set[str]:
 def _identity(source: AnnotationLike | None) -> object:
     if source is None:
         return None
-    if isinstance(source, Mapping):
+    if not isinstance(source, Mapping):
+        if (path := Path(source)).is_file():
+            return [path.name, digest(path)]
+    elif all(isinstance(genes, Collection) for genes in source.values()):
         return [[str(term), *sorted(map(str, genes))] for term, genes in source.items()]
-    path = Path(source)
-    # A pipe can be read only once, so nothing that was made from it is ever found again.
-    return [path.name, digest(path) if path.is_file() else uuid.uuid4().hex]
+    # A pipe or a generator can be read only once, so what is made from it is never found again.
+    return uuid.uuid4().hex

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +19,7 @@ _BLOCK_BYTES = 1 << 24
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[IO[bytes]]:
+def _opened(path: Path) -> Iterator[BufferedReader]:
     try:
         # Under no name, which xopen would trust: browsers unpack a .gz and do not rename it.
         with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file:

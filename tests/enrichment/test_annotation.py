@@ -228,6 +228,9 @@ def test_the_key_follows_the_content_and_name_of_both_files(tmp_path):
     assert pd.factorize(pd.Index(keys))[0].tolist() == [0, 1, 2, 3, 3, 4]
     assert annotation_key({"up": ["a", "b"]}) == annotation_key({"up": {"b", "a"}})
     assert annotation_key({"up": ["a", "b"]}) != annotation_key({"up": ["a"]})
+    once = {"up": iter(["NA"])}
+    assert annotation_key(once) != annotation_key(once)
+    assert as_sets(load_annotation(once, GENES)) == {"up": {"NA"}}
 
 
 def test_the_real_ontology_agrees_with_fastobo_and_networkx(shared):
