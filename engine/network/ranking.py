@@ -1,6 +1,6 @@
 """Lists of each gene's nearest neighbours, and the mutual ranks that follow from them."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from coexa.engine.compute import Compute
+from coexa.kernels.cpu.overlaps import SparseSearch
 from coexa.kernels.neighbours import (
     LENGTH,
     MOST_GENES,
     PRODUCT_BITS,
-    Candidates,
     Search,
     search_class,
 )
@@ -25,42 +25,32 @@ _PRODUCTS_PER_TASK = 1 << 23
 _MOST_QUERIES = 1 << 10
 
 
+@dataclass
 class _Vectors:
-    def __init__(self, unit_vectors: Floats, compute: Compute) -> None:
-        self.whole, self.compute = np.rint(unit_vectors * LENGTH).astype(np.float32), compute
+    """Whole numbers, in rows. Each process that searches them places them once."""
+
+    whole: NDArray[np.float32] | Sparse
+    compute: Compute
 
     @cached_property
     def search(self) -> Search:
-        return search_class(self.compute.device)(self.whole)
+        if isinstance(self.whole, np.ndarray):
+            return search_class(self.compute.device)(self.whole)
+        return SparseSearch(self.whole)
 
 
 def nearest_by_angle(unit_vectors: Floats, queries: Genes, count: int, compute: Compute) -> Genes:
     """Each query's `count` nearest other genes, in order; -1 once none is at an acute angle."""
-    vectors = _Vectors(unit_vectors, compute)
-
-    def candidates(lot: Genes) -> Candidates:
-        return vectors.search.candidates(lot, count + 1)  # one may be the gene itself
-
-    return _nearest("Ranking neighbours", candidates, queries, len(unit_vectors), count, compute)
+    whole = np.rint(unit_vectors * LENGTH).astype(np.float32)
+    return _nearest("Ranking neighbours", _Vectors(whole, compute), queries, count)
 
 
 def nearest_by_overlap(weights: Sparse, count: int, compute: Compute) -> Genes:
     """The same for all genes, by how much the rows of `weights`, scaled to sum to 1, overlap."""
-    whole = weights.copy()
-    whole.data *= np.repeat(LENGTH / np.maximum(weights.sum(axis=1), 1e-300), np.diff(whole.indptr))
-    whole = csr_array(
-        (np.rint(whole.data).astype(np.int32), whole.indices, whole.indptr), whole.shape
-    )
-    transposed = whole.T.tocsr()
-
-    def candidates(lot: Genes) -> Candidates:
-        products = whole[lot] @ transposed
-        rows = np.repeat(np.arange(len(lot)), np.diff(products.indptr))
-        return Candidates(rows, products.indices, np.asarray(products.data, np.int64))
-
-    genes = weights.shape[0]
-    queries = np.arange(genes, dtype=np.int32)
-    return _nearest("Ranking shared neighbours", candidates, queries, genes, count, compute)
+    whole, scales = weights.copy(), LENGTH / np.maximum(weights.sum(axis=1), 1e-300)
+    whole.data = np.rint(whole.data * np.repeat(scales, np.diff(whole.indptr)))
+    everyone = np.arange(weights.shape[0], dtype=np.int32)
+    return _nearest("Ranking shared neighbours", _Vectors(whole, compute), everyone, count)
 
 
 def inverse_mutual_ranks(nearest: Genes) -> Sparse:
@@ -78,16 +68,9 @@ def inverse_mutual_ranks(nearest: Genes) -> Sparse:
     )
 
 
-def _nearest(
-    label: str,
-    candidates: Callable[[Genes], Candidates],
-    queries: Genes,
-    genes: int,
-    count: int,
-    compute: Compute,
-) -> Genes:
+def _nearest(label: str, vectors: _Vectors, queries: Genes, count: int) -> Genes:
     def task(lot: Genes) -> Genes:
-        rows, others, products = candidates(lot)
+        rows, others, products = vectors.search.candidates(lot, count + 1)  # one may be itself
         # One sort of whole numbers orders them by query, then falling product, then gene.
         keys = ((rows.astype(np.int64) + 1 << PRODUCT_BITS) - products) * MOST_GENES + others
         keys = np.sort(keys[(others != lot.take(rows)) & (products > 0)])
@@ -96,6 +79,7 @@ def _nearest(
         listed = np.append(keys, 0).take(places, mode="clip") & (MOST_GENES - 1)
         return np.where(places < bounds[1:, None], listed, -1).astype(np.int32)
 
+    genes = vectors.whole.shape[0]
     size = max(1, min(_PRODUCTS_PER_TASK // genes, _MOST_QUERIES))
     lots = [queries[start : start + size] for start in range(0, len(queries), size)]
-    return np.concatenate(compute.within(16 * size * genes).spread(label, task, lots))
+    return np.concatenate(vectors.compute.within(16 * size * genes).spread(label, task, lots))

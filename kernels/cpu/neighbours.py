@@ -13,15 +13,18 @@ class CpuSearch:
         self._vectors = vectors
 
     def candidates(self, queries: NDArray[np.int32], count: int) -> Candidates:
-        products = self._vectors[queries] @ self._vectors.T
-        sampled = count / _SAMPLED
-        guess = _largest(products[:, ::_SAMPLED], int(sampled + 3 * np.sqrt(sampled)) + 1)
-        chosen = products >= guess
-        short = np.flatnonzero(np.count_nonzero(chosen, axis=1) < count)
-        chosen[short] = products[short] >= _largest(products[short], count)
-        places = np.flatnonzero(chosen)
-        rows, genes = np.divmod(places, products.shape[1])
-        return Candidates(rows, genes, products.take(places).astype(np.int64))
+        return largest_products(self._vectors[queries] @ self._vectors.T, count)
+
+
+def largest_products(products: NDArray[np.float32], count: int) -> Candidates:
+    sampled = count / _SAMPLED
+    guess = _largest(products[:, ::_SAMPLED], int(sampled + 3 * np.sqrt(sampled)) + 1)
+    chosen = products >= guess
+    short = np.flatnonzero((np.count_nonzero(chosen, axis=1) < count) & (guess[:, 0] > 1))
+    chosen[short] = products[short] >= _largest(products[short], count)
+    places = np.flatnonzero(chosen)
+    rows, genes = np.divmod(places, products.shape[1])
+    return Candidates(rows, genes, products.take(places).astype(np.int64))
 
 
 def _largest(products: NDArray[np.float32], rank: int) -> NDArray[np.float32]:

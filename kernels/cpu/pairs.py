@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coexa.kernels.cpu import pairs_exact, pairs_screen, pairs_tally, pairs_tiles
+from coexa.kernels.cpu.lanes import aligned
 from coexa.kernels.pairs import (
-    SCORE_BINS,
     TALLY_BINS,
     TILE,
     Bracket,
@@ -90,7 +90,7 @@ class CpuPanel:
         voting = (votes.critical.astype(np.float32), votes.weights.astype(np.float32), votes.sign)
         rules = (min_held, min_hits, float(min_score))
         results = (listed, counts, best)
-        scratch = (*self._scratch(), _aligned(len(votes.weights), TILE))
+        scratch = (*self._scratch(), aligned(len(votes.weights), TILE))
         found = pairs_screen.screen(*panel, tiles, *voting, *rules, *results, *scratch)
         return Screen(found, listed[:found].copy(), counts.sum(axis=0)[:-2].reshape(2, -1), best)
 
@@ -105,7 +105,7 @@ class CpuPanel:
         with self._standardising:
             if self._bands is None:
                 (experiments, genes), count = self._rows.shape, bands_for(self._rows.shape[1])
-                z = _aligned(count, self._firsts[-1], TILE)
+                z = aligned(count, self._firsts[-1], TILE)
                 z.fill(np.nan)
                 state = np.zeros((experiments, count), np.int32)
                 for k, flat in enumerate(np.split(self._values, self._starts[1:-1])):
@@ -121,11 +121,4 @@ class CpuPanel:
     def _scratch(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.uint32]]:
         most_samples = np.diff(self._firsts).max()
         order = np.empty((TILE, most_samples + 1), np.uint32)
-        return _aligned(5, TILE, TILE), _aligned(most_samples, 2 * pairs_tiles.LANES), order
-
-
-def _aligned(*shape: int) -> NDArray[np.float32]:
-    """NumPy aligns to 16 bytes, which would split every other vector over two cache lines."""
-    size = int(np.prod(shape))
-    memory = np.empty(size + 16, np.float32)
-    return memory[-memory.ctypes.data % 64 // 4 :][:size].reshape(shape)
+        return aligned(5, TILE, TILE), aligned(most_samples, 2 * pairs_tiles.LANES), order
