@@ -56,6 +56,12 @@ class Results:
             Metagenes.load(study, metagenes) if metagenes else None,
         )
 
+    def require_current(self) -> None:
+        """Refuse results whose experiments have been replaced since."""
+        for found in (self.network, self.metagenes):
+            if found is not None:
+                found.require_current()
+
     @property
     def key(self) -> str:
         """Changes with anything that is shown."""
@@ -165,7 +171,9 @@ def strongest_first(network: Network) -> tuple[NDArray[np.intp], NDArray[np.int3
     """
     first, second, scores = network.edge_arrays()
     shuffled = np.random.default_rng(0).permutation(len(scores))
-    order = shuffled[np.argsort(-scores[shuffled], kind="stable")]
+    # Edges are stored strongest first. Whole numbers that are all different sort much faster.
+    strength = np.cumsum(np.diff(scores, prepend=scores[:1]) != 0)
+    order = shuffled[np.sort(strength[shuffled] << 32 | np.arange(len(scores))) & 0xFFFFFFFF]
     return order, np.stack([first[order], second[order]], axis=1)
 
 

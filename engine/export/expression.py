@@ -25,9 +25,10 @@ def samples_of(study: Study) -> pd.DataFrame:
 
 def write_matrix(study: Study, path: Path) -> None:
     """Genes x samples, to six decimals."""
-    rows = np.arange(len(study.genes))
-    values = np.hstack([log_values(experiment, rows).round(6) for experiment in study.experiments])
-    table = pd.DataFrame(values, columns=samples_of(study)["sample"], copy=False)
+    samples = samples_of(study)["sample"]
+    values = np.empty((len(samples), len(study.genes)))
+    _fill(values, study)
+    table = pd.DataFrame(values.round(6, out=values).T, columns=samples, copy=False)
     table.insert(0, "gene", study.genes, allow_duplicates=True)
     write_table(table, path)
 
@@ -41,16 +42,21 @@ def write_h5ad(study: Study, path: Path) -> None:
     """Samples x genes, in AnnData's format on disk, one experiment at a time."""
     import h5py
 
-    samples, rows = samples_of(study).set_index("sample").fillna(""), np.arange(len(study.genes))
+    samples = samples_of(study).set_index("sample").fillna("")
     with h5py.File(path, "w") as file:
         _mark(file, "anndata", "0.1.0")
-        matrix = _mark(file.create_dataset("X", (len(samples), len(rows)), "f4"), "array")
-        start = 0
-        for experiment in study.experiments:
-            matrix[start : start + len(experiment.samples)] = log_values(experiment, rows).T
-            start += len(experiment.samples)
+        matrix = file.create_dataset("X", (len(samples), len(study.genes)), "f4")
+        _fill(_mark(matrix, "array"), study)
         _write_frame(file.create_group("obs"), samples)
         _write_frame(file.create_group("var"), pd.DataFrame(index=study.genes))
+
+
+def _fill(matrix: Any, study: Study) -> None:
+    """Samples x genes."""
+    start, rows = 0, np.arange(len(study.genes))
+    for experiment in study.experiments:
+        matrix[start : start + len(experiment.samples)] = log_values(experiment, rows).T
+        start += len(experiment.samples)
 
 
 def _write_frame(group: Any, frame: pd.DataFrame) -> None:

@@ -18,5 +18,6 @@ def write_gmt(summary: pd.DataFrame, members: pd.DataFrame, path: Path) -> None:
 
 def write_rnk(weights: "pd.Series[float]", path: Path) -> None:
     ranked = weights.sort_index().sort_values(ascending=False, kind="stable")
-    lines = (f"{as_word(str(gene))}\t{weight:.7g}\n" for gene, weight in ranked.items())
+    pairs = zip(ranked.index.tolist(), ranked.tolist(), strict=True)
+    lines = (f"{as_word(gene)}\t{weight:.7g}\n" for gene, weight in pairs)
     path.write_text("".join(lines), "utf-8", newline="\n")

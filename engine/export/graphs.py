@@ -1,19 +1,21 @@
 """A network for Cytoscape and other graph programs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from coexa.engine.export.files import as_word
 from coexa.engine.network.result import Network
 from coexa.engine.results import Results, degrees_of
+from coexa.engine.store.tsv import write_lines
 
-_EDGES_AT_ONCE = 1 << 16
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Or a reader would make spaces of them.
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
@@ -36,55 +38,60 @@ def node_table(results: Results, network: Network) -> pd.DataFrame:
             if (best["term"] != "").any():
                 nodes[f"term_{cutoff}"] = best["term"][best["term"] != ""]
     if results.metagenes:
-        nodes["metagenes"] = results.metagenes.members.groupby("gene")["metagene"].agg(" ".join)
+        names = results.metagenes.members.set_index("gene")["metagene"] + " "
+        nodes["metagenes"] = names.groupby("gene").sum().str.rstrip()
     return nodes.reset_index(names="name")
 
 
 def write_graphml(nodes: pd.DataFrame, network: Network, path: Path) -> None:
     edges = network.edges.drop(columns=["gene_a", "gene_b"])
-    ids = np.array([_xml(gene) for gene in network.study.genes], object)
-    first, second, _ = network.edge_arrays()
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
-        file.write('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
-        for owner, table in (("node", nodes), ("edge", edges)):
-            for name, column in table.items():
-                kind = {"i": "int", "u": "int", "f": "double"}.get(column.dtype.kind, "string")
-                file.write(
-                    f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'
-                )
-        file.write(f'<graph id="{_xml(network.name)}" edgedefault="undirected">\n')
-        file.writelines(_nodes(nodes))
-        data = "".join(f'<data key="{name}">%s</data>' for name in edges)
-        line = f'<edge source="%s" target="%s">{data}</edge>\n'
-        for start in range(0, len(edges), _EDGES_AT_ONCE):
-            some = slice(start, start + _EDGES_AT_ONCE)
-            columns = [
-                ids[first[some]],
-                ids[second[some]],
-                *edges.iloc[some].to_dict("series").values(),
-            ]
-            file.writelines(map(line.__mod__, zip(*(c.tolist() for c in columns), strict=True)))
-        file.write("</graph>\n</graphml>\n")
+    first, second = _ends(network, _xml)
+    head = '<?xml version="1.0" encoding="UTF-8"?>\n'
+    head += '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n'
+    for owner, table in (("node", nodes), ("edge", edges)):
+        for name, column in table.items():
+            kind = {"i": "int", "u": "int", "f": "double"}.get(column.dtype.kind, "string")
+            head += f'<key id="{name}" for="{owner}" attr.name="{name}" attr.type="{kind}"/>\n'
+    head += f'<graph id="{_xml(network.name)}" edgedefault="undirected">\n'
+    with path.open("wb") as file:
+        file.write(head.encode())
+        write_lines(['<node id="', _cells(nodes["name"]), '">', *_data(nodes), "</node>"], "", file)
+        ends = ['<edge source="', first, '" target="', second, '">']
+        write_lines([*ends, *_data(edges), "</edge>"], "", file)
+        file.write(b"</graph>\n</graphml>\n")
 
 
 def write_sif(network: Network, path: Path) -> None:
     """The interaction is the sign of most of an edge's significant correlations."""
-    names = np.array([as_word(gene) for gene in network.study.genes], object)
-    first, second, _ = network.edge_arrays()
-    edges = network.edges
-    signs = np.sign(edges["positive"] - edges["negative"]).to_numpy()
-    kinds = np.array(["mixed", "positive", "negative"], object)[signs]
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(map("{}\t{}\t{}\n".format, names[first], kinds, names[second]))
+    first, second = _ends(network, as_word)
+    signs = np.sign(network.array("positive") - network.array("negative").astype(np.int32))
+    kinds = pa.DictionaryArray.from_arrays(signs + 1, ["negative", "mixed", "positive"])
+    with path.open("wb") as file:
+        write_lines([first, kinds, second], "\t", file)
 
 
-def _nodes(nodes: pd.DataFrame) -> Iterator[str]:
-    for row in nodes.to_dict("records"):
-        known = {name: _xml(value) for name, value in row.items() if not pd.isna(value)}
-        data = "".join(f'<data key="{name}">{value}</data>' for name, value in known.items())
-        yield f'<node id="{known["name"]}">{data}</node>\n'
+def _ends(network: Network, spelled: Callable[[str], str]) -> list[pa.Array]:
+    names = pa.array(map(spelled, network.study.genes.tolist()), pa.string())
+    return [
+        pa.DictionaryArray.from_arrays(network.array(end), names) for end in ("gene_a", "gene_b")
+    ]
 
 
-def _xml(value: Any) -> str:
-    return escape(_NOT_XML.sub(" ", str(value)), _ENTITIES)
+def _data(table: pd.DataFrame) -> Iterator[pa.Array | str]:
+    """The parts of each row's data elements. A missing value has no element."""
+    for name, column in table.items():
+        tag, cells = f'<data key="{name}">', _cells(column)
+        if cells.null_count:
+            yield pc.binary_join_element_wise(tag, cells.cast(pa.string()), "</data>", "")
+        else:
+            yield from (tag, cells, "</data>")
+
+
+def _cells(column: "pd.Series[Any]") -> pa.Array:
+    if pd.api.types.is_numeric_dtype(column):
+        return pa.array(column, from_pandas=True)
+    return pa.array(column.map(_xml, "ignore").tolist(), pa.string(), from_pandas=True)
+
+
+def _xml(text: str) -> str:
+    return escape(_NOT_XML.sub(" ", text), _ENTITIES)

@@ -15,6 +15,7 @@ from coexa.engine.store.study import PathLike, Study
 Writers = dict[str, Callable[[Path], None]]
 
 FOLDER = "export"
+_OF_EXPRESSION = ("tsv", "h5ad")
 
 
 def export(
@@ -39,7 +40,7 @@ def export(
     """
     asked = [formats] if isinstance(formats, str) else formats
     for each in asked or ():
-        require_choice("a format", each, _FORMATS)
+        require_choice("--format", each, _FORMATS)
     results = Results.load(as_study(study), network, metagenes)
     if out is None and results.study.path is None:
         raise CoexaError("a study in memory has no folder to export to: give `out`")
@@ -47,6 +48,8 @@ def export(
     writers: Writers = {}
     for each in asked or [name for name in _FORMATS if name != "h5ad"]:
         files_of, way_out = _FORMATS[each]
+        if each not in _OF_EXPRESSION:
+            results.require_current()
         writers |= (files := files_of(results))
         if asked and not files:
             raise CoexaError(f"there is nothing to export as {each}: {way_out}")

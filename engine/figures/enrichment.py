@@ -116,7 +116,7 @@ def _network(found: Metagenes, terms: pd.DataFrame | None, suffix: str, of: str)
     ]
     for name, place in places.items():
         centre, radius = (place.real, place.imag), radii[name]
-        axes.add_patch(
+        axes.add_artist(
             Circle(
                 centre, radius, fc=style.SKY if terms is None else "white", ec=style.GREY, lw=0.6
             )
@@ -125,7 +125,9 @@ def _network(found: Metagenes, terms: pd.DataFrame | None, suffix: str, of: str)
             ends = 90 - 360 * np.append(0, slices.loc[name].cumsum() / slices.loc[name].sum())
             for start, end, colour in zip(ends[1:], ends, colours, strict=False):
                 if end > start:
-                    axes.add_patch(Wedge(centre, radius, start, end, fc=colour, ec="white", lw=0.3))
+                    axes.add_artist(
+                        Wedge(centre, radius, start, end, fc=colour, ec="white", lw=0.3)
+                    )
         outside = place * (1.1 + radius)
         axes.text(outside.real, outside.imag, name, ha="center", va="center", weight="bold")
     style.bare(axes)

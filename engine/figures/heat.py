@@ -12,22 +12,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
-from PIL import Image
 
 from coexa.engine.figures import style
+from coexa.engine.figures.cells import draw_cells
 from coexa.engine.store.experiment import Experiment
-
-
-class _Cells(AxesImage):
-    """Enlarged for the PNG as bytes. Matplotlib would colour each of its pixels in floats."""
-
-    def make_image(self, renderer: Any, magnification: float = 1.0, unsampled: bool = False) -> Any:
-        if unsampled:
-            return super().make_image(renderer, magnification, unsampled)
-        left, bottom, right, top = np.rint(self.axes.bbox.extents * magnification).astype(int)
-        cells = Image.fromarray(self.to_rgba(self.get_array(), bytes=True)[::-1])
-        pixels = cells.resize((right - left, top - bottom), Image.Resampling.NEAREST)
-        return np.array(pixels), left / magnification, bottom / magnification, None
 
 
 def heat_map(axes: Axes, values: Any, low: float, high: float) -> AxesImage:
@@ -35,15 +23,7 @@ def heat_map(axes: Axes, values: Any, low: float, high: float) -> AxesImage:
     colours = colormaps[style.DIVERGING if low < 0 else style.SEQUENTIAL]
     axes.spines[:].set(visible=True, color=style.GREY, linewidth=0.4)
     scale = Normalize(low, high if high > low else low + 1)
-    return _fill(axes, np.asarray(values, float), colours.with_extremes(bad=style.PALE), scale)
-
-
-def _fill(axes: Axes, values: Any, colours: Any, scale: Any, extent: Any = None) -> AxesImage:
-    image = _Cells(axes, cmap=colours, norm=scale, data=values, clip_path=axes.patch)
-    left, right, bottom, top = extent or image.get_extent()
-    image.set_extent((left, right, bottom, top))
-    axes.set(xlim=(left, right), ylim=(bottom, top))
-    return axes.add_image(image)
+    return draw_cells(axes, np.asarray(values, float), colours.with_extremes(bad=style.PALE), scale)
 
 
 def labelled_heat_map(axes: Axes, table: pd.DataFrame, low: float, high: float) -> AxesImage:
@@ -66,7 +46,7 @@ def colour_bar(image: Any, label: str, beside: Any = None) -> None:
     bar.solids.remove()
     low, high = image.get_clim()
     shades = np.linspace(high, low, 256)[:, None]
-    _fill(bar.ax, shades, image.cmap, image.norm, (0, 1, low, high))
+    draw_cells(bar.ax, shades, image.cmap, image.norm, (0, 1, low, high))
     bar.set_label(fill(label, 22))
     bar.ax.spines[:].set_linewidth(0.4)
     bar.ax.locator_params(nbins=4)

@@ -1,13 +1,14 @@
 """Where to draw the nodes of a graph. Positions are complex numbers, about the unit circle."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
+from coexa.engine.figures.expression import rows_of
 from coexa.engine.modules.analysis import Modules
 from coexa.engine.results import strongest_first
 
@@ -35,28 +36,27 @@ def subgraphs(modules: Modules) -> Subgraphs:
     """By cutoff and module."""
     first, second = strongest_first(modules.require_network("graphs"))[1].T
     ranks = _adjacency(len(modules.study.genes), first, second, np.arange(1, len(first) + 1))
-    found, drawn = {}, dict[tuple[int, ...], Subgraph]()
-    for key, members in by_module(modules.members):
-        genes = modules.study.genes.get_indexer(pd.Index(members["gene"]))[:MOST_GENES]
-        if (same := tuple(genes.tolist())) not in drawn:  # stable modules recur at each cutoff
-            inside = ranks[genes][:, genes].toarray()
-            drawn[same] = Subgraph(genes, by_distance(inside > 0), _strongest(inside))
-        found[key] = drawn[same]
+    found, drawn = {}, dict[bytes, Subgraph]()
+    members = modules.members
+    rows = rows_of(modules.study.genes, members["gene"])
+    with threadpool_limits(1):  # the matrices are small, and the painter is at work
+        for key, own in by_module(members).items():
+            genes = rows[own[:MOST_GENES]]
+            if (same := genes.tobytes()) not in drawn:  # stable modules recur at each cutoff
+                inside = ranks[genes][:, genes].toarray()
+                drawn[same] = Subgraph(genes, by_distance(inside > 0), _strongest(inside))
+            found[key] = drawn[same]
     return found
 
 
-def by_module(table: pd.DataFrame) -> Iterator[tuple[tuple[float, int], pd.DataFrame]]:
-    for _, rows in table.groupby(["cutoff", "module"], sort=False):
-        yield (float(rows["cutoff"].iloc[0]), int(rows["module"].iloc[0])), rows
+def by_module(members: pd.DataFrame) -> dict[Any, Any]:
+    """The positions of the rows of each cutoff and module."""
+    return members.groupby(["cutoff", "module"]).indices
 
 
 def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
     """For a small graph: nodes lie as far apart as their shortest path (stress majorisation)."""
-    from scipy.sparse.csgraph import shortest_path
-
-    count = len(linked)
-    paths = shortest_path(csr_array(linked), unweighted=True)
-    paths[np.isinf(paths)] = paths[np.isfinite(paths)].max() + 1
+    count, paths = len(linked), _path_lengths(linked)
     centring = np.eye(count) - 1 / count
     lengths, vectors = np.linalg.eigh(-centring @ paths**2 @ centring / 2)
     points = vectors[:, -2:] * np.sqrt(np.abs(lengths[-2:])) @ np.array([1j, 1])
@@ -66,15 +66,25 @@ def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
     weights /= weights.sum(axis=1, keepdims=True)
     pushes = weights * paths
     for _ in range(steps):
-        apart = points[:, None] - points
-        points = weights @ points + (pushes / (np.abs(apart) + 1e-9) * apart).sum(axis=1)
+        away = pushes / (np.abs(points[:, None] - points) + 1e-9)
+        points = (weights - away) @ points + away.sum(axis=1) * points
     points -= (
         complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
     )
     return np.asarray(points / np.abs(points).max())
 
 
-def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 250) -> Points:
+def _path_lengths(linked: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Nodes that no path joins are one step further apart than any others."""
+    reached, paths = np.eye(len(linked), dtype=bool), np.zeros(linked.shape)
+    while True:
+        paths += ~reached
+        before, reached = reached, reached | (reached @ linked.astype(np.float32) > 0)
+        if np.array_equal(before, reached):
+            return paths
+
+
+def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 150) -> Points:
     """For a large graph: edges pull, and nodes repel through a grid's FFT."""
     from scipy.fft import fft2, ifft2
 
@@ -85,7 +95,9 @@ def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 250) -> Points
     offsets = np.fft.fftfreq(2 * _GRID, 1 / (2 * _GRID)) * spacing
     apart = offsets[:, None] + 1j * offsets
     # At this strength, repulsion and gravity balance on the unit circle.
-    law = fft2(_GRAVITY / mass.sum() * apart / (np.abs(apart) ** 2 + spacing**2 / 4))
+    law = fft2(_GRAVITY / mass.sum() * apart / (np.abs(apart) ** 2 + spacing**2 / 4)).astype(
+        np.csingle
+    )
     rng = np.random.default_rng(0)
     points = np.sqrt(rng.random(nodes)) * np.exp(2j * np.pi * rng.random(nodes))
     speed = np.zeros(nodes, complex)
@@ -102,7 +114,7 @@ def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 250) -> Points
         cells = row * 2 * _GRID + column + corners
         shares = np.stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y])
         density = np.bincount(cells.ravel(), (shares * mass).ravel(), law.size)
-        field = ifft2(fft2(density.reshape(law.shape)) * law).ravel()
+        field = ifft2(fft2(density.astype(np.single).reshape(law.shape)) * law).ravel()
         pull = links @ points.real + 1j * (links @ points.imag) - held * points
         force = pull + mass * ((field[cells] * shares).sum(axis=0) - _GRAVITY * points)
         speed = _MOMENTUM * speed + 0.6 * force / np.maximum(held, mass)
@@ -110,16 +122,18 @@ def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 250) -> Points
     return _spaced(points + 1e-4 * rng.normal(size=(nodes, 2)).view(complex).ravel())
 
 
-def _spaced(points: Points, steps: int = 25) -> Points:
+def _spaced(points: Points, steps: int = 24) -> Points:
     """Push apart what is closer than the grid can tell, or a small cluster would be one dot."""
     from scipy.spatial import KDTree
 
     least, nearest = min(0.9 / np.sqrt(len(points)), 0.05), range(2, min(len(points), 9) + 1)
-    for _ in range(steps):
-        plane = points.view(float).reshape(-1, 2)
-        distances, others = KDTree(plane).query(plane, list(nearest))
-        pushes = np.sign(points[:, None] - points[others]) * np.maximum(least - distances, 0)
-        points = points + 0.5 * pushes.sum(axis=1)
+    for step in range(steps):
+        if step % 4 == 0:
+            plane = points.view(float).reshape(-1, 2)
+            others = KDTree(plane).query(plane, list(nearest))[1]
+        apart = points[:, None] - points[others]
+        shortfall = np.maximum(least / (np.abs(apart) + 1e-12) - 1, 0)
+        points = points + 0.5 * (shortfall * apart).sum(axis=1)
     return points
 
 

@@ -77,7 +77,7 @@ def _by_sample(found: Metagenes, names: dict[str, str]) -> Plate:
 def _ranks(found: Metagenes) -> Plate:
     table = found.ranks
     panels = {
-        "held_out_error": "Held-out squared error",
+        "held_out_error": "Held-out error",
         "cophenetic": "Cophenetic correlation",
         "best_error": "Error of the best fit",
     }
@@ -86,9 +86,9 @@ def _ranks(found: Metagenes) -> Plate:
         figure.subplots(1, 3), "abc", panels.items(), strict=True
     ):
         keys = axes.plot(table["rank"], table[column], "o-", color=style.BLUE, ms=2.2)
-        keys += axes.plot(
-            table["rank"], table[f"shuffled_{column}"], "s-", color=style.GREY, ms=1.8, lw=0.8
-        )
+        # A large sweep fits the control at only some ranks.
+        control = table.set_index("rank")[f"shuffled_{column}"].dropna()
+        keys += axes.plot(control.index, control, "s-", color=style.GREY, ms=1.8, lw=0.8)
         axes.axvline(found.rank, color=style.INK, ls="--", lw=0.7)
         axes.set(title=letter, xlabel="Rank", ylabel=label)
         style.count_axis(axes.xaxis)
@@ -96,9 +96,9 @@ def _ranks(found: Metagenes) -> Plate:
         keys, ["Data", "Each gene's values shuffled"], loc="outside upper center", ncols=2
     )
     caption = (
-        "(a) The error on values that a fit did not see. (b) How well the restarts agree on the "
-        f"clusters of samples. (c) The relative error on all values. Rank {found.rank} was chosen "
-        f"(dashed line): {found.facts['reason']}."
+        "(a) The relative error on values that a fit did not see. (b) How well the restarts agree "
+        f"on the clusters of samples. (c) The relative error on all values. Rank {found.rank} was "
+        f"chosen (dashed line): {found.facts['reason']}."
     )
     return Plate("ranks", "metagenes", "Choosing the number of metagenes", caption, figure)
 

@@ -37,9 +37,13 @@ def plates(
         yield _hierarchy(summary, level, modules.links)
     if (random := results.table("robustness", "robustness_modules")) is not None:
         yield _against_random(random, results.table("robustness", "robustness"), level)
+    # In one reading of the experiments.
+    rows = np.unique(np.concatenate([graphs[key].genes for key in chosen]))
+    values = z_scores(results.study.experiments, rows)
     for cutoff, module in chosen:
-        row = summary[(summary["cutoff"] == cutoff) & (summary["module"] == module)].iloc[0]
-        yield _one(modules, row, graphs[cutoff, module])
+        facts = summary[(summary["cutoff"] == cutoff) & (summary["module"] == module)].iloc[0]
+        graph = graphs[cutoff, module]
+        yield _one(modules, facts, graph, values[rows.searchsorted(graph.genes)])
 
 
 def _labels(level: pd.DataFrame) -> list[str]:
@@ -153,10 +157,16 @@ def _hierarchy(summary: pd.DataFrame, level: pd.DataFrame, links: pd.DataFrame) 
         ec=style.INK,
         lw=0.4,
     )
-    for (_, module), (x, y), size in zip(places, points, sizes, strict=True):
-        if x:
-            shift = (np.sqrt(size) / 2 + 1, 2)
-            axes.annotate(str(module), (x, y), shift, textcoords="offset points", size=5.5)
+    for ((_, module), point), size in zip(places.items(), sizes, strict=True):
+        if point.real:
+            style.label(
+                axes,
+                str(module),
+                point,
+                complex(np.sqrt(size) / 2 + 1, 2),
+                size=5.5,
+                in_layout=False,
+            )
     heights = [places[cutoffs[0], module].imag for module in roots["module"]]
     style.name_ticks(axes.yaxis, _labels(roots), heights)
     style.name_ticks(axes.xaxis, [f"Cutoff {cutoff:g}" for cutoff in cutoffs])
@@ -219,14 +229,13 @@ def _against_random(
     return Plate("random-modules", "modules", "Real against random modules", caption, figure)
 
 
-def _one(modules: Modules, facts: "pd.Series[Any]", graph: Subgraph) -> Plate:
+def _one(modules: Modules, facts: "pd.Series[Any]", graph: Subgraph, values: Any) -> Plate:
     cutoff, module = facts["cutoff"], facts["module"]
     names = modules.study.genes[graph.genes].tolist()
     experiments = modules.study.experiments
     figure = style.new_figure(3.6)
     left, right = figure.subplots(1, 2, width_ratios=(4, 5))
     _draw_graph(left, graph, names)
-    values = z_scores(experiments, graph.genes)
     order, _ = heat.clustered(values)
     heat.colour_bar(heat.heat_map(right, values[order], -Z_LIMIT, Z_LIMIT), "Expression (z)")
     heat.mark_experiments(right, experiments, 2.8)
@@ -258,9 +267,7 @@ def _draw_graph(axes: Axes, graph: Subgraph, names: list[str]) -> None:
         ec="white",
         lw=0.4,
     )
-    for name, point in zip(names if len(names) <= _NAMED_GENES else [], points, strict=False):
-        axes.annotate(
-            style.short(name, 18), point, (0, 4), textcoords="offset points", size=5, ha="center"
-        )
+    for name, point in zip(names if len(names) <= _NAMED_GENES else [], graph.points, strict=False):
+        style.label(axes, style.short(name, 18), point, 4j, size=5, ha="center")
     style.bare(axes)
     axes.set(xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from coexa.engine.figures import style
@@ -86,16 +86,7 @@ def _tag(axes: Axes, point: complex, text: str, turn: int) -> None:
     """Each turn is in another direction, as modules may lie on one another."""
     shift = 13 * np.exp(2.4j * turn)
     box = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.85}
-    axes.annotate(
-        text,
-        (point.real, point.imag),
-        (shift.real, shift.imag),
-        textcoords="offset points",
-        weight="bold",
-        bbox=box,
-        ha="center",
-        va="center",
-    )
+    style.label(axes, text, point, shift, weight="bold", bbox=box, ha="center", va="center")
 
 
 def _thresholds(results: Results, network: Network) -> Plate:
@@ -144,7 +135,7 @@ def _support(network: Network, holds: NDArray[np.bool_], pairs: Pairs) -> Plate:
         axes.bar(np.arange(len(shares)), shares, color=colour)
         axes.set(title=letter, xlabel=x, ylabel=y, ylim=(0, None))
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.yaxis.set_major_formatter(style.percent)
     least = network.facts["min_experiments"]
     for axes in figure.axes[:2]:
         axes.axvline(least - 0.5, color=style.INK, ls="--", lw=0.7)
@@ -155,10 +146,6 @@ def _support(network: Network, holds: NDArray[np.bool_], pairs: Pairs) -> Plate:
         "significant."
     )
     return Plate("support", "network", "Experiments per pair and per edge", caption, figure)
-
-
-def _percent(share: float) -> str:
-    return f"{np.format_float_positional(100 * share, 2, fractional=False, trim='-')}%"
 
 
 def _experiments(network: Network, sources: Sequence[Source], pairs: Pairs) -> Plate:
@@ -196,12 +183,14 @@ def _experiments(network: Network, sources: Sequence[Source], pairs: Pairs) -> P
     for axes, letter, values, label, colour in bars:
         drawn = axes.barh(rows, values, 0.6, color=colour)
         if len(rows) <= 60:
-            axes.bar_label(drawn, [_percent(value) for value in values], padding=2, size=6.5)
+            axes.bar_label(
+                drawn, [style.percent(value, digits=2) for value in values], padding=2, size=6.5
+            )
         axes.set(title=letter, xlabel=label)
         axes.margins(x=0.25)
         axes.tick_params(left=False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.xaxis.set_major_formatter(lambda value, _: f"{100 * value:g}%")
+        axes.xaxis.set_major_formatter(style.percent)
     caption = (
         f"(a) Each experiment's distribution of r, from a seeded sample of {len(pairs):,} "
         "pairs of genes, with its number of samples in brackets. Blue marks the values that are "

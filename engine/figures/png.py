@@ -13,14 +13,13 @@ from numpy.typing import NDArray
 
 def as_png(pixels: NDArray[np.uint8], dpi: float) -> bytes:
     """`pixels` are rows x columns x RGBA."""
-    height, width, _ = pixels.shape
-    rows = np.zeros((height, 1 + 4 * width), np.uint8)  # each begins with its filter: none
-    rows[:, 1:] = pixels.reshape(height, -1)
+    (height, width, _), stream = pixels.shape, isal_zlib.compressobj(2)
+    rows = [stream.compress(b"\0" + row.tobytes()) for row in pixels]  # 0: with no filter
     a_metre = round(dpi / 0.0254)
     chunks = {
         b"IHDR": struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0),
         b"pHYs": struct.pack(">IIB", a_metre, a_metre, 1),
-        b"IDAT": isal_zlib.compress(rows.data, 2),
+        b"IDAT": b"".join([*rows, stream.flush()]),
         b"IEND": b"",
     }
     return b"\x89PNG\r\n\x1a\n" + b"".join(

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
@@ -18,6 +17,7 @@ from matplotlib.ticker import (
     MaxNLocator,
     NullLocator,
 )
+from matplotlib.transforms import offset_copy
 
 WIDTH = 7.2  # inches: two columns of a journal
 
@@ -31,10 +31,9 @@ CATEGORIES = (
 INK, GREY, PALE = "#222222", "#888888", "#dddddd"
 DIVERGING, SEQUENTIAL = "RdBu_r", "Blues"
 
-_PNG_DPI = 300
 _LAYERS = 6
 
-SETTINGS: dict[str, Any] = {
+_CHANGES: dict[str, Any] = {
     "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
     "font.size": 7.5,
     "axes.titlesize": 8,
@@ -63,6 +62,7 @@ SETTINGS: dict[str, Any] = {
     "svg.fonttype": "none",  # text stays editable
     "svg.hashsalt": "coexa",
 }
+SETTINGS: list[Any] = ["default", _CHANGES]
 
 
 class Plate(NamedTuple):
@@ -76,8 +76,7 @@ class Plate(NamedTuple):
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
-    """With the canvas of its PNG, so that text is measured once for the layout and that file."""
-    return FigureCanvasAgg(Figure((width, height), _PNG_DPI, layout="constrained")).figure
+    return Figure(figsize=(width, height), layout="constrained")
 
 
 def short(text: object, most: int = 44) -> str:
@@ -86,16 +85,20 @@ def short(text: object, most: int = 44) -> str:
     return shown if len(shown) <= most else f"{shown[: most - 1]}…"
 
 
-def compact(number: float) -> str:
+def _compact(number: float, _: int) -> str:
     for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= size:
             return f"{number / size:g}{unit}"
     return f"{number:g}"
 
 
+def percent(share: float, _: int = 0, *, digits: int = 4) -> str:
+    return f"{np.format_float_positional(100 * share, digits, fractional=False, trim='-')}%"
+
+
 def count_axis(axis: Axis, *, is_log: bool = False) -> None:
     """Whole numbers, as 20k or 1M. Matplotlib's own labels for a log axis are formulas."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: compact(value)))
+    axis.set_major_formatter(FuncFormatter(_compact))
     axis.set_minor_locator(NullLocator())
     low, high = axis.get_view_interval()
     if is_log:
@@ -127,6 +130,14 @@ def bare(axes: Axes) -> None:
     """For a graph, whose coordinates mean nothing."""
     axes.set_axis_off()
     axes.set_aspect("equal")
+
+
+def label(axes: Axes, text: str, point: complex, shift: complex, **look: Any) -> None:
+    """`shift` is in typographic points."""
+    beside = offset_copy(
+        axes.transData, axes.get_figure(root=True), shift.real, shift.imag, "points"
+    )
+    axes.text(point.real, point.imag, text, transform=beside, **look)
 
 
 def xy(points: Any) -> Any:

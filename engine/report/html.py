@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,7 +20,13 @@ _SCRIPTS = ("data.js", "elements.js", "charts.js", "gene.js", "sets.js", "app.js
 _FOLDERS = re.compile(r"(?<![^\s(])(?:[A-Za-z]:)?[/\\](?:[^/\\:;,\n]+(?<! )[/\\])+")
 
 
-def page(results: Results, title: str, drawings: Sequence[Drawing], payload: str) -> str:
+def page(
+    results: Results,
+    title: str,
+    drawings: Sequence[Drawing],
+    files: Mapping[str, bytes],
+    payload: str,
+) -> str:
     """Users' text reaches the page escaped by the template, or inside base64."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -37,6 +43,7 @@ def page(results: Results, title: str, drawings: Sequence[Drawing], payload: str
         notes=_notes(results),
         methods=methods(results),
         drawings=drawings,
+        files=files,
         style=_read("report.css"),
         scripts=scripts,
         hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],

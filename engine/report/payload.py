@@ -1,12 +1,12 @@
 """The data that the page's script reads. Genes and terms are given by their positions."""
 
 import base64
-import gzip
 import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from isal import igzip
 from numpy.typing import NDArray
 
 from coexa.engine.figures.expression import Z_LIMIT, rows_of, z_scores
@@ -54,7 +54,7 @@ def _packed(content: dict[str, Any]) -> str:
 
     text = json.dumps(content, default=point_to, separators=(",", ":"), allow_nan=False).encode()
     whole = b"".join([len(text).to_bytes(4, "little"), text, arrays])
-    return base64.b64encode(gzip.compress(whole, 4, mtime=0)).decode()
+    return base64.b64encode(igzip.compress(whole, 3, mtime=0)).decode()
 
 
 def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -133,13 +133,15 @@ def _modules(results: Results, graphs: Subgraphs) -> list[dict[str, Any]]:
     summary, members = results.module_summary, results.modules.members
     if (held := results.table("validation", "validation")) is not None:
         summary = summary.merge(held[["cutoff", "module", "coherence", "holds"]], how="left")
-    members["gene"] = rows_of(results.study.genes, members["gene"])
+    genes, degrees = rows_of(results.study.genes, members["gene"]), members["degree"].to_numpy()
+    percent_r, places = _signed_bytes(100 * members["eigengene_r"].to_numpy()), by_module(members)
     summary = summary.assign(hub=rows_of(results.study.genes, summary["hub"]))
     modules = _rows(summary.drop(columns=["seed", "share"]))
-    for module, (key, own) in zip(modules, by_module(members), strict=True):
-        graph = graphs[key]
-        module["members"], module["degrees"] = _small(own["gene"]), _small(own["degree"])
-        module["percent_r"] = _signed_bytes(100 * own["eigengene_r"].to_numpy())
+    for module in modules:
+        key = (module["cutoff"], module["module"])
+        graph, own = graphs[key], places[key]
+        module["members"], module["degrees"] = _small(genes[own]), _small(degrees[own])
+        module["percent_r"] = percent_r[own]
         module["points"] = _signed_bytes(127 * graph.points.view(float))
         module["drawn"] = _small(graph.edges[np.lexsort(graph.edges.T[::-1])])
     return modules

@@ -1,6 +1,7 @@
 """`coexa report`: the page and the figures' files."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,7 +20,7 @@ from coexa.engine.store.tsv import save_tsv
 
 PAGE, FIGURES = "report.html", "figures"
 _STAGE = "report"
-_VERSION = 1
+_VERSION = 2
 _MODULE_FIGURES = 3
 
 
@@ -61,7 +62,8 @@ def report(
         force: Replace files that are already in `out`.
     """
     study = as_study(study)
-    with study.writing():
+    # A report for another folder leaves the study as it is, which may be read-only.
+    with study.writing() if _is_own(study, out) or ontology else nullcontext():
         results = Results.load(study, network, metagenes)
         return write_report(results, out, modules, ontology, title, force)
 
@@ -77,6 +79,7 @@ def write_report(
     study = results.study
     if (folder := study.path if out is None else Path(out)) is None:
         raise CoexaError("a study in memory has no folder for its report: give `out`")
+    results.require_current()
     chosen = _chosen(results, modules)
     if ontology is not None:
         from coexa.engine.figures.parents import save_parent_terms
@@ -84,7 +87,7 @@ def write_report(
         save_parent_terms(results, Path(ontology), digest(Path(ontology)))
     title = title or (study.path or folder).resolve().name
     key = f"{_STAGE}/{key_of(_VERSION, version('coexa'), results.key, chosen, title)}"
-    if study.path is None or folder.resolve() != study.path.resolve():
+    if not _is_own(study, out):
         refuse_to_replace(folder, [PAGE, FIGURES], force)
         figures = _write(results, chosen, title, folder)
     else:
@@ -100,6 +103,10 @@ def write_report(
             study.publish(_STAGE, _STAGE, key, {})
             study.drop_unpublished(_STAGE)
     return Report(folder / PAGE, [folder / FIGURES / f for f in figures], findings(results))
+
+
+def _is_own(study: Study, out: PathLike | None) -> bool:
+    return study.path is not None and Path(out or study.path).resolve() == study.path.resolve()
 
 
 def _chosen(results: Results, asked: Sequence[tuple[float, int]]) -> list[tuple[float, int]]:
@@ -122,19 +129,24 @@ def _write(
     results: Results, chosen: list[tuple[float, int]], title: str, folder: Path
 ) -> list[str]:
     """Returns the names of the figures' files."""
-    from coexa.engine.figures.drawing import draw_all
-    from coexa.engine.figures.layout import subgraphs
-    from coexa.engine.report.html import page
-    from coexa.engine.report.payload import payload
+    from coexa.engine.figures.painter import started
 
-    graphs = subgraphs(results.modules) if results.modules else {}
-    drawings = draw_all(results, graphs, chosen)
-    text = page(results, title, drawings, payload(results, graphs))
-    files = {f"{d.name}.{kind}": getattr(d, kind) for d in drawings for kind in ("svg", "png")}
+    # It starts first, to load matplotlib while this process does.
+    with started() as painter:
+        from coexa.engine.figures.drawing import draw_all
+        from coexa.engine.figures.layout import subgraphs
+        from coexa.engine.report.html import page
+        from coexa.engine.report.payload import payload
+
+        graphs = subgraphs(results.modules) if results.modules else {}
+        drawings = draw_all(results, graphs, chosen, painter)
+        data = payload(results, graphs)
+        files = painter.files()
+    text = page(results, title, drawings, files, data)
     for name, content in files.items():
         with replacing(folder / FIGURES / name) as draft:
             draft.write_bytes(content)
-    captions = [(drawing.name, drawing.title, drawing.caption) for drawing in drawings]
+    captions = sorted((drawing.name, drawing.title, drawing.caption) for drawing in drawings)
     table = pd.DataFrame(captions, columns=["figure", "title", "caption"])
     save_tsv(table, folder / FIGURES / "captions.tsv")
     with replacing(folder / PAGE) as draft:

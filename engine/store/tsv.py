@@ -1,7 +1,8 @@
 """Result tables as TSV."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -13,7 +14,8 @@ import pyarrow.compute as pc
 
 from coexa.engine.store import disk
 
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE = 1 << 20
+_MOST_WORKERS = 4
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
@@ -46,14 +48,28 @@ def saving_tsvs(tables: Mapping[Path, pd.DataFrame]) -> Iterator[None]:
 def write_tsv(table: pd.DataFrame, file: BinaryIO) -> None:
     """UTF-8, numbers to full precision, and an empty cell for a missing value."""
     file.write("\t".join(_as_cell(str(name)) for name in table.columns).encode() + b"\n")
-    columns = [_as_arrow(column) for _, column in table.items()]
+    write_lines([_as_arrow(column) for _, column in table.items()], "\t", file)
+
+
+def write_lines(columns: Sequence[pa.Array | str], separator: str, file: BinaryIO) -> None:
+    """A line for each row, with nothing for a null. A `str` is the same in every row."""
+    count = max((len(column) for column in columns if not isinstance(column, str)), default=0)
     rows = max(1, _CELLS_AT_ONCE // max(len(columns), 1))
-    for start in range(0, len(table), rows):
-        cells = [column.slice(start, rows).cast(pa.string()) for column in columns]
-        lines = pc.binary_join_element_wise(*cells, "\t", null_handling="replace")
-        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-        file.write(text[0].as_buffer())
-        file.write(b"\n")
+
+    def text_from(start: int) -> pa.Buffer:
+        cells = [
+            c if isinstance(c, str) else c.slice(start, rows).cast(pa.string()) for c in columns
+        ]
+        lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+        return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+
+    starts, workers = range(0, count, rows), min(pa.cpu_count(), _MOST_WORKERS)
+    with ThreadPoolExecutor(workers) as pool:
+        # A few at a time, so that text does not pile up before a slow disk.
+        for at in range(0, len(starts), 2 * workers):
+            for text in pool.map(text_from, starts[at : at + 2 * workers]):
+                file.write(text)
+                file.write(b"\n")
 
 
 def _as_arrow(column: "pd.Series[float]") -> pa.Array:

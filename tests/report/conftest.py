@@ -1,5 +1,4 @@
 import os
-import warnings
 
 import pytest
 
@@ -13,8 +12,9 @@ def hostile(tmp_path_factory):
     """A whole run on a small study in which every kind of name is dangerous."""
     folder = tmp_path_factory.mktemp("hostile")
     case = write_hostile(folder)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error", UserWarning)  # such as that a figure's labels do not fit
+    with pytest.MonkeyPatch.context() as patch:
+        # For the painter: such as that a figure's labels do not fit.
+        patch.setenv("PYTHONWARNINGS", "error::UserWarning,error::RuntimeWarning")
         case.run = coexa.run(case.table, folder / "study", **case.options)
     return case
 

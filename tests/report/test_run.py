@@ -1,13 +1,15 @@
 """`coexa run` and `coexa demo`."""
 
 import shutil
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import coexa
 from bench import report as bench
-from coexa.engine.figures import drawing
+from coexa.engine.figures import painter
 from coexa.engine.report.payload import payload
 from coexa.engine.results import Results, strongest_first
 from tests.report.cases import planted, write_planted
@@ -18,7 +20,14 @@ QUICK = {"rank": 3, "restarts": 2}
 @pytest.fixture
 def undrawn(monkeypatch):
     """Figures are made but not rendered, which is most of a small run's time."""
-    monkeypatch.setattr(drawing, "_draw", lambda p: drawing.Drawing(*p[:4], (1, 1), b"", b""))
+
+    @contextmanager
+    def started():
+        files = {}
+        paint = lambda name, _: files.update({f"{name}.svg": b"", f"{name}.png": b""})  # noqa: E731
+        yield SimpleNamespace(paint=paint, files=lambda: files)
+
+    monkeypatch.setattr(painter, "started", started)
 
 
 def dates(folder):
