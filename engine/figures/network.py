@@ -36,6 +36,7 @@ def plates(results: Results) -> Iterator[Plate]:
         # A gene, and how far round the list its partner is.
         draws = np.random.default_rng(0).integers([0, 1], len(genes), (_SAMPLED_PAIRS, 2))
         pairs = genes[draws.cumsum(axis=1) % len(genes)].astype(np.int32)
+        pairs = pairs[pairs[:, 0].argsort()]  # which then are read in order
         yield _support(network, holds[network.experiments["weight"].notna()], pairs)
         yield _experiments(network, layout.sources, pairs)
 
