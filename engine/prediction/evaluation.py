@@ -86,10 +86,10 @@ class Evaluation:
             return f"No network predicts these terms: the best, {best['network']}, has {figures}."
         text = (
             f"Use the network {best['network']} (--score {best['score']}) with --max-edges "
-            f"{chosen['edges']}, which score above {chosen['min_score']:.4g}: {figures}."
+            f"{chosen['edges']} (scores above {chosen['min_score']:.4g}): {figures}."
         )
         if len(steps) > 1 and chosen["edges"] == steps["edges"].max():
-            text += " It still rises with more edges: try a larger --max-edges."
+            text += " It still rises with more edges: raise --max-edges, or lower --min-score."
         if networks["equal_auroc"].max() > best["equal_auroc"] + _AS_GOOD:
             rival = networks["equal_auroc"].idxmax()
             text += f" With {best['equal_edges']:,} edges each, {rival} does better."

@@ -173,4 +173,5 @@ def _functions(
     # By the votes alone, the broadest terms would always come first.
     surprise = table["vote"] * np.log(table["vote"] * len(weights) / table["size"])
     columns = ["term", "name", "vote", "neighbours", "size", "auroc", "known"]
-    return table.loc[surprise[surprise > 0].nlargest(top).index, columns].reset_index(drop=True)
+    best = surprise[surprise > 0].nlargest(top).index
+    return pd.DataFrame(table.loc[best, columns]).reset_index(drop=True)

@@ -52,7 +52,7 @@ def improve(
     orders = layout.orders[effort.first_order :] if effort.solver == "cd" else None
     scratch = np.empty(layout.width, np.float32), *aligned(4, layout.width, LANES)
     sums = np.zeros((len(grams), 2))
-    _improve(stack, targets, grams, layout.starts, push, orders, effort.sweeps, *scratch, sums)
+    _improve(stack, targets, grams, layout.starts, push, orders, effort.sweeps, sums, *scratch)
     return sums
 
 
@@ -105,12 +105,12 @@ def _improve(
     push: Floats,
     orders: NDArray[np.uint8] | None,
     sweeps: int,
+    sums: NDArray[np.float64],
     inverse: Floats,
     x: Floats,
     slope: Floats,
     step: Floats,
     change: Floats,
-    sums: NDArray[np.float64],
 ) -> None:
     """`orders` is None for `pg`. numba then compiles only the solver that is used."""
     for fit in range(len(grams)):
