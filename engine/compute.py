@@ -53,8 +53,8 @@ class Compute:
         scheduler: str | None = None,
     ) -> "Compute":
         """Check the options that every analysis takes, and fill in their defaults."""
-        require_choice("device", device, ("auto", "cpu", "gpu"))
-        workers = None if workers is None else require_whole("workers", workers, 1)
+        require_choice("--device", device, ("auto", "cpu", "gpu"))
+        workers = None if workers is None else require_whole("--workers", workers, 1)
         gpu = None
         if device != "cpu":
             try:
@@ -134,9 +134,12 @@ class Compute:
         self, label: str, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> list[Result]:
         """`function` of each item as a Dask task in this process, begun and returned in order."""
+        work = list(items)
+        if len(work) < 2:  # not worth importing Dask for
+            with progress.step(label, 1):
+                return [function(item) for item in work]
         import dask.threaded
 
-        work = list(items)
         failed = threading.Event()
 
         def task(item: Item) -> Result | None:
@@ -184,5 +187,5 @@ def parse_size(size: int | str) -> int:
     except ValueError:
         parsed = 0
     if parsed <= 0:
-        raise CoexaError(f"memory is {size!r}; give a size with its unit, such as 2GB or 500MB")
+        raise CoexaError(f"--memory is {size!r}; give a size with its unit, such as 2GB or 500MB")
     return parsed

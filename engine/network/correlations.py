@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from coexa.engine.store.rows import median_by_row
 from coexa.kernels.pairs import Floats
 
 Correlation = Literal["pearson", "spearman", "biweight"]
@@ -41,18 +42,9 @@ def _ranks(values: Floats) -> Floats:
 
 def _weighted_deviations(values: Floats) -> Floats:
     """As Langfelder and Horvath 2012. A gene with a MAD of 0 is centred as for Pearson's r."""
-    deviations = values - _medians(values)
-    reach = 9 * _medians(np.abs(deviations))
+    deviations = values - median_by_row(values)
+    reach = 9 * median_by_row(np.abs(deviations))
     with np.errstate(all="ignore"):
         weights = (1 - np.minimum((deviations / reach) ** 2, 1)) ** 2
         means = np.nansum(deviations, axis=1) / np.count_nonzero(~np.isnan(values), axis=1)
     return np.asarray(np.where(reach > 0, deviations * weights, deviations - means[:, None]))
-
-
-def _medians(values: Floats) -> Floats:
-    """`np.nanmedian` of each row, as a column, which is slow and warns of empty rows."""
-    known = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
-    middle = np.concatenate([(known - 1) // 2, known // 2], axis=1)
-    return np.asarray(
-        np.take_along_axis(np.sort(values), middle, axis=1).mean(axis=1, keepdims=True)
-    )

@@ -38,12 +38,12 @@ class Options:
 
     def __post_init__(self) -> None:
         for option, kind in (("score", Score), ("correlation", Correlation), ("filter", Filter)):
-            require_choice(option, getattr(self, option), get_args(kind))
+            require_choice(f"--{option}", getattr(self, option), get_args(kind))
         vars(self)["min_score"] = checked_min_score(self.min_score)
-        vars(self)["min_samples"] = require_whole("min_samples", self.min_samples, 1)
+        vars(self)["min_samples"] = require_whole("--min-samples", self.min_samples, 1)
         for option in ("min_experiments", "max_edges"):
             if (value := getattr(self, option)) is not None:
-                vars(self)[option] = require_whole(option, value, 1)
+                vars(self)[option] = require_whole(f"--{option.replace('_', '-')}", value, 1)
 
     def min_held(self, experiments: int) -> int:
         """By default the paper's 20 of 43, rounded up."""
@@ -134,7 +134,7 @@ def checked_min_score(min_score: object) -> float | None:
     if min_score is None:
         return None
     if not isinstance(min_score, Real) or not 0 <= float(min_score) < 1:
-        raise CoexaError(f"min_score is {min_score!r}; it must be from 0 to just under 1")
+        raise CoexaError(f"--min-score is {min_score!r}; it must be from 0 to just under 1")
     return float(min_score)
 
 

@@ -1,6 +1,6 @@
 """The list of what a study holds. It lives in the attributes of the store's root group."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -37,6 +37,10 @@ class Catalogue:
 
     def result_keys(self) -> set[str]:
         return {entry["key"] for stages in self.results.values() for entry in stages.values()}
+
+    def with_own_results(self) -> "Catalogue":
+        """A copy in which results can be listed and unlisted."""
+        return replace(self, results={folder: dict(own) for folder, own in self.results.items()})
 
     def withdraw(
         self, folder: str, stage: str, *, with_dependants: bool

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import DamagedError, Records
-from coexa.engine.store.treatment import Kind, KindChoice, Treatment, count_by_row, treatment_of
+from coexa.engine.store.rows import count_by_row
+from coexa.engine.store.treatment import Kind, KindChoice, Treatment, treatment_of
 
 
 @dataclass(frozen=True)

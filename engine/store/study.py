@@ -1,6 +1,5 @@
 """A study: experiments on one gene index, and the results made from them."""
 
-import copy
 import logging
 import os
 import re
@@ -8,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -126,10 +126,12 @@ class Study:
 
         `receipts` replace those of the experiments that they name.
         """
-        changed = copy.deepcopy(self._catalogue)
-        changed.experiments = [e.as_facts() for e in sorted(experiments, key=lambda e: e.name)]
-        changed.genes_key = genes_key
-        changed.receipts = dict(sorted((changed.receipts | dict(receipts)).items()))
+        changed = replace(
+            self._catalogue,
+            experiments=[e.as_facts() for e in sorted(experiments, key=lambda e: e.name)],
+            genes_key=genes_key,
+            receipts=dict(sorted((self._catalogue.receipts | dict(receipts)).items())),
+        )
         replaced = self._catalogue.imported_keys() - changed.imported_keys()
         earlier = [f for f in changed.results if f.startswith(("networks/", "metagenes/"))]
         if earlier and changed.experiment_keys() != self._catalogue.experiment_keys():
@@ -196,7 +198,7 @@ class Study:
         result it replaces is withdrawn, so that a folder never mixes old files with new.
         """
         replaced = self.published(folder, stage)
-        changed = copy.deepcopy(self._catalogue)
+        changed = self._catalogue.with_own_results()
         stale = changed.withdraw(folder, stage, with_dependants=replaced != key)
         files = {self.path / folder / f: table for f, table in tables.items()} if self.path else {}
         self.flush([key])
@@ -210,7 +212,7 @@ class Study:
                 for file in old_files if self.path else ():
                     Path(self.path or "", old_folder, file).unlink(missing_ok=True)
             if stale:
-                self._commit(copy.deepcopy(changed))
+                self._commit(changed.with_own_results())
         entry: dict[str, Any] = {"key": key, "files": list(tables)}
         entry["made_from"] = [list(source) for source in made_from]
         changed.results.setdefault(folder, {})[stage] = entry

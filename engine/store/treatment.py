@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from coexa.engine.store.rows import count_by_row, median_by_row
+
 Kind = Literal["counts", "linear", "log-ratio", "log"]
 KindChoice = Literal["auto", "counts", "linear", "log-ratio", "log"]
 
@@ -29,34 +31,30 @@ class Treatment:
         """Log expression, from the genes x samples values as read. NaN stays NaN."""
         if not len(self.divisors):
             return values
-        return np.log2(np.maximum(values, 0) / self.divisors + 1)
+        logs = np.maximum(values, 0)
+        logs /= self.divisors
+        logs += 1
+        return np.log2(logs, out=logs)
 
     def expressed(self, logs: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which genes pass the expression filter, given their log expression."""
         if self.kind == "counts":
             return np.asarray(5 * count_by_row(logs >= 1) >= logs.shape[1])
-        return (
-            count_by_row(logs > (-np.inf if self.kind == "log-ratio" else _lower_quartile(logs)))
-            > 0
-        )
-
-
-def count_by_row(flags: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """`flags.sum(axis=1)`, which is slow on rows as short as these."""
-    if not flags.any():
-        return np.zeros(len(flags), np.int32)
-    counts: NDArray[np.int32] = np.einsum("ij->i", flags.view(np.uint8), dtype=np.int32)
-    return counts
+        level = -np.inf if self.kind == "log-ratio" else _lower_quartile(logs)
+        expressed = logs[:, 0] > level  # which settles most genes
+        others = np.flatnonzero(~expressed)
+        expressed[others] = count_by_row(logs.take(others, axis=0) > level) > 0
+        return expressed
 
 
 def recognise(values: NDArray[np.float64]) -> Kind:
     """The kind of a genes x samples matrix with NaN for missing values."""
     least, largest = (extreme.reduce(values, axis=None) for extreme in (np.fmin, np.fmax))
-    if least == 0 and np.array_equal(values, np.rint(values), equal_nan=True):
+    if least == 0 and not np.any(values > np.floor(values)):
         return "counts"
     if largest > _LARGEST_LOG:
         return "counts" if least == 0 and _are_estimated_counts(values) else "linear"
-    if least < 0 and np.count_nonzero(values < 0) > 0.2 * np.count_nonzero(~np.isnan(values)):
+    if least < 0 and 4 * np.count_nonzero(values < 0) > np.count_nonzero(values >= 0):
         gene_means = np.nanmean(values[~np.isnan(values).all(axis=1)], axis=1)
         if gene_means.std() < 0.5:
             return "log-ratio"
@@ -85,21 +83,19 @@ def _are_estimated_counts(values: NDArray[np.float64]) -> bool:
 
 def _median_of_ratios(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each sample's size (Anders and Huber 2010), scaled to a geometric mean of 1."""
-    logs = np.log(values, out=np.full(values.shape, np.nan), where=values > 0)
-    positive = ~np.isnan(logs)
-    filled = positive.any(axis=0)
-    sizes = np.ones(values.shape[1])
-    if not filled.any():
+    samples_per_gene, sizes = count_by_row(values > 0), np.ones(values.shape[1])
+    if not samples_per_gene.any():
         return sizes
     # The reference genes are those positive in every sample. Where a shallow library or gaps
     # leave few of them, the tenth of genes that are positive most often stand in.
-    samples_per_gene = np.count_nonzero(positive, axis=1)
     needed = np.quantile(samples_per_gene[samples_per_gene > 0], 0.9, method="lower")
-    reference = logs[samples_per_gene >= needed]
-    ratios = reference - np.nanmean(reference, axis=1, keepdims=True)
-    measured = ~np.isnan(ratios).all(axis=0)
-    log_sizes = np.nanmedian(ratios[:, measured], axis=0)
-    sizes[measured] = np.exp(log_sizes - log_sizes.mean())
+    chosen = samples_per_gene >= needed
+    reference = values.compress(chosen, axis=0)
+    logs = np.log(np.where(reference > 0, reference, np.nan))
+    means = np.nansum(logs, axis=1) / samples_per_gene[chosen]
+    log_sizes = median_by_row(logs.T - means)[:, 0]
+    measured = ~np.isnan(log_sizes)
+    sizes[measured] = np.exp(log_sizes[measured] - log_sizes[measured].mean())
     return sizes
 
 
