@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 from coexa.kernels.devices import Device
 
 TILE = 128  # genes in a band; a tile is two bands' pairs
-TALLY_BINS = 128
+TALLY_BINS, COARSE_BINS = 128, 3
 SCORE_BINS = 100
+_BIN_EDGES = (np.arange(TALLY_BINS + 1) / TALLY_BINS) ** 2
 
 Floats = NDArray[np.float64]
 Placed = Any  # a float64 matrix on the device
@@ -26,19 +27,32 @@ Pairs = NDArray[np.int32]  # (count, 2): two genes of a panel, or for a tile two
 
 
 class Bracket(NamedTuple):
-    """Three tables of critical |r|, with floor <= low <= high."""
+    """Three tables of critical |r|, with floor <= low <= high.
+
+    `coarse` are falling bins of the histogram. A kernel may count a pair in the first of them that
+    is not beyond the pair's own, which overstates its |r|.
+    """
 
     floor: Floats
     low: Floats
     high: Floats
+    coarse: tuple[int, ...] = (TALLY_BINS - 1,) * COARSE_BINS
+
+    @property
+    def tables(self) -> tuple[Floats, Floats, Floats]:
+        return self.floor, self.low, self.high
 
     @property
     def span(self) -> Floats:
         return np.maximum(self.low - self.floor, 1e-6)
 
+    def edges(self, shared: NDArray[np.intp] | int) -> Floats:
+        """The falling |r| at the edges of the histogram's bins, for these numbers of samples."""
+        return self.low[shared, None] - self.span[shared, None] * _BIN_EDGES
+
     def as_table(self) -> NDArray[np.float32]:
         """Rows of floor, low, high, and what turns a distance from low into a squared bin."""
-        return np.stack([*self, TALLY_BINS**2 / self.span], axis=1, dtype=np.float32)
+        return np.stack([*self.tables, TALLY_BINS**2 / self.span], axis=1, dtype=np.float32)
 
 
 class Tally(NamedTuple):
@@ -85,6 +99,8 @@ class Panel(Protocol):
     WORK_PER_CALL: ClassVar[int]
     # The share of the tiles worth sweeping twice, for fewer listed pairs to handle on the host.
     PILOT_SHARE: ClassVar[float]
+    # Whether `tally` is faster for a bracket's coarse bins.
+    USES_COARSE_BINS: ClassVar[bool]
 
     @staticmethod
     def place(values: Floats) -> Placed:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from coexa.kernels.pairs import Floats
+from coexa.kernels.pairs import Bracket, Counts, Floats
 
 ALPHA = 0.05
 MIN_SHARED = 5
@@ -23,6 +23,14 @@ def critical_r(p: float, samples: int) -> Floats:
     table = np.full(samples + 1, np.nan)
     table[MIN_SHARED:] = np.sqrt(1 - betaincinv(np.arange(MIN_SHARED - 2, samples - 1) / 2, 0.5, p))
     return table
+
+
+def bin_p_values(
+    histogram: Counts, bracket: Bracket, margin: float = 0
+) -> tuple[NDArray[np.intp], Floats]:
+    """The shared counts that occur, and for each the rising p-values at its bins' edges."""
+    shared = np.flatnonzero(histogram.any(axis=1))
+    return shared, p_values(bracket.edges(shared) + margin, shared[:, None])
 
 
 def bh_count(ascending: Floats, smaller: int, tested: int) -> int:

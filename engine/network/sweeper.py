@@ -1,6 +1,7 @@
 """Running a kernel over many tiles, on all workers and in bounded memory."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,7 +11,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from coexa.engine.compute import Compute, Item, Result
-from coexa.kernels.pairs import TILE, Pairs, Panel, Placed, Screen, Tally, panel_class
+from coexa.kernels.pairs import (
+    TALLY_BINS,
+    TILE,
+    Bracket,
+    Counts,
+    Pairs,
+    Panel,
+    Placed,
+    Screen,
+    Tally,
+    panel_class,
+)
 
 Swept = TypeVar("Swept", Tally, Screen)
 Settled = TypeVar("Settled")
@@ -62,6 +74,22 @@ class Sweeper:
         size = max(1, self.kernels.WORK_PER_CALL // samples)
         lots = [tiles[start : start + size] for start in range(0, len(tiles), size)]
         return [settled for result in self.map(run, lots) for settled in result]
+
+    def tally(
+        self, panel: Panel, tiles: Pairs, bracket: Bracket, settle: Callable[[Tally], Settled]
+    ) -> tuple[Counts, list[Settled]]:
+        """Histograms are added up as they come: with thousands of samples, each takes megabytes."""
+        histogram, adding = np.zeros((len(bracket.low), TALLY_BINS), np.int64), threading.Lock()
+
+        def add(tally: Tally) -> Settled:
+            with adding:
+                np.add(histogram, tally.histogram, out=histogram)
+            return settle(tally)
+
+        samples = len(bracket.low) - 1
+        return histogram, self.sweep(
+            tiles, samples, lambda lot, room: panel.tally(lot, bracket, room), add
+        )
 
 
 @lru_cache(maxsize=1)

@@ -32,6 +32,7 @@ class _Bands(NamedTuple):
 class CpuPanel:
     WORK_PER_CALL: ClassVar[int] = 1 << 15
     PILOT_SHARE: ClassVar[float] = 1 / 32
+    USES_COARSE_BINS: ClassVar[bool] = True
 
     @staticmethod
     def place(values: Floats) -> Floats:
@@ -59,17 +60,18 @@ class CpuPanel:
             np.empty(TILE * TILE // pairs_tiles.LANES, np.uint32),
             np.empty((2, TILE * TILE), np.uint32),
         )
-        found, tested, above = pairs_tally.tally(
-            bands.z,
-            bands.state[0],
-            self._centred,
-            tiles,
-            bracket.as_table(),
-            listed,
-            histogram,
-            *scratch,
+        slack, coarse = pairs_tiles.complete_slack(samples), list(bracket.coarse)
+        floor, high = bracket.floor[samples] - slack, bracket.high[samples] + slack
+        steps = np.maximum(bracket.edges(samples)[coarse] - slack, floor)
+        levels = np.array([floor, *steps, high], np.float32)
+        reaching = np.zeros(1 + len(levels), np.int64)
+        panel = (bands.z, bands.state[0], self._centred)
+        found = pairs_tally.tally(
+            *panel, tiles, bracket.as_table(), levels, listed, histogram, reaching, *scratch
         )
         by_shared = histogram[:-2].reshape(-1, TALLY_BINS)
+        np.add.at(by_shared[samples], coarse, -np.diff(reaching[1:-1]))
+        tested, above = int(reaching[0]), int(reaching[-1] + histogram[-2])
         return Tally(found, listed[:found].copy(), tested - above - found, above, by_shared)
 
     def correlations(self, pairs: Pairs) -> tuple[Floats, NDArray[np.int32]]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from coexa.kernels.cpu.bits import lowest_bit, popcount
-from coexa.kernels.cpu.compiling import kernel
+from coexa.kernels.cpu.compiling import inner, kernel
 from coexa.kernels.cpu.lanes import bits, magnitude
 from coexa.kernels.cpu.pairs_tiles import (
     EMPTY,
@@ -29,15 +29,21 @@ def tally(
     centred: bool,
     tiles: Array,
     bracket: Array,
+    levels: Array,
     listed: Array,
     histogram: Array,
+    reaching: Array,
     tile: Array,
     columns: Array,
     order: Array,
     words: Array,
     places: Array,
-) -> tuple[int, int, int]:
-    """Returns the listed, tested and above. `histogram` is flat, with two more cells at its end.
+) -> int:
+    """Returns the number listed. `histogram` is flat, with two more cells: above, and listed.
+
+    `levels` are the floor, the three coarse bins' edges and high, for complete tiles. There, only
+    pairs between the last two are placed one by one. `reaching` counts the tested pairs of all
+    tiles, and then those of complete tiles that reach each level.
 
     Each step has a loop of its own: a store whose address is slow to come stalls later loads.
     """
@@ -45,7 +51,8 @@ def tally(
     r, slack, shared, floors = tile[0], tile[1], tile[2], tile[3]
     above_cell, listed_cell = np.uint32(len(histogram) - 2), np.uint32(len(histogram) - 1)
     candidates, cells = places[0], places[1]
-    found = tested = above = 0
+    error, near, high = complete_slack(samples), full(levels[3]), full(levels[4])
+    found = 0
     for t in range(len(tiles)):
         first, second = tiles[t, 0], tiles[t, 1]
         if min(state[first], state[second]) == EMPTY:
@@ -61,26 +68,18 @@ def tally(
         if first == second:
             drop_lower_triangle(r)
 
-        error = complete_slack(samples)
-        floor, high = full(bracket[samples, _FLOOR] - error), full(bracket[samples, _HIGH] + error)
         for a in range(TILE):
             for b in range(0, TILE, LANES):
                 strength = magnitude(load(r, a, b))
                 if gappy:
-                    largest, least = strength + load(slack, a, b), load(floors, a, b)
-                    reaching, testable, over = (
-                        bits(largest >= least),
-                        bits(strength + least >= 0),
-                        np.uint64(0),
-                    )
+                    least = load(floors, a, b)
+                    reaching[0] += popcount(bits(strength + least >= 0))
+                    chosen = bits(strength + load(slack, a, b) >= least)
                 else:
-                    reaching, testable, over = (
-                        bits(strength >= floor),
-                        bits(strength + floor >= -1),
-                        bits(strength > high),
-                    )
-                tested, above = tested + popcount(testable), above + popcount(over)
-                words[np.uint64((a * TILE + b) // LANES)] = reaching ^ over
+                    chosen = bits((strength >= near) & (high >= strength))
+                words[np.uint64((a * TILE + b) // LANES)] = chosen
+        if not gappy and not np.isnan(levels[0]):
+            _count_reaching(r, levels, reaching)
 
         count = np.uint64(0)
         for at in range(len(words) // 2):
@@ -108,4 +107,21 @@ def tally(
                     listed[found, 0] = first * TILE + candidates[c] // TILE
                     listed[found, 1] = second * TILE + candidates[c] % TILE
                 found += 1
-    return found, tested, above + histogram[above_cell]
+    return found
+
+
+@inner()
+def _count_reaching(r: Array, levels: Array, reaching: Array) -> None:
+    """In 32 bits, and a variable for each count, so that it is vectorised."""
+    floor, far, middle, near, high = levels[0], levels[1], levels[2], levels[3], levels[4]
+    known = on_floor = on_far = on_middle = on_near = over = np.int32(0)
+    flat = r.reshape(TILE * TILE)
+    for at in range(TILE * TILE):
+        size = abs(flat[at])
+        known, over = np.int32(known + (size == size)), np.int32(over + (size > high))
+        on_floor, on_far = np.int32(on_floor + (size >= floor)), np.int32(on_far + (size >= far))
+        on_middle = np.int32(on_middle + (size >= middle))
+        on_near = np.int32(on_near + (size >= near))
+    counts = known, on_floor, on_far, on_middle, on_near, over
+    for at in range(len(counts)):
+        reaching[at] += counts[at]

@@ -43,6 +43,7 @@ class CudaPanel:
     # Also keeps a block's 32-bit counts from overflowing.
     WORK_PER_CALL: ClassVar[int] = 1 << 24
     PILOT_SHARE: ClassVar[float] = 1 / 2
+    USES_COARSE_BINS: ClassVar[bool] = False
 
     @staticmethod
     def place(values: Floats) -> Placed:

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import coexa
 from bench import network_baselines
-from coexa.engine.network import calibration, scoring, sweeper
+from coexa.engine.network import pilot, scoring, sweeper
 from coexa.engine.network.significance import bh_count, bh_count_between, critical_r, p_values
 from coexa.kernels.pairs import Bracket, Votes, panel_class
 from tests.network import reference
@@ -121,8 +121,23 @@ def test_lists_that_overflow_are_split(device, monkeypatch):
 def test_a_wrong_guess_of_the_cutoff_changes_nothing(device, monkeypatch, guess, missing):
     tables = planted(genes=260, experiments=3, missing=missing)
     expected = [network_baselines.screened_count(table.to_numpy()) for table in tables.values()]
-    monkeypatch.setattr(calibration, "guess_bracket", lambda *_: guess)
+    wrong = pilot.Guess(*guess, log_p=np.log([1e-9, 0.05]), shares=np.array([1e-9, 0.01]))
+    monkeypatch.setattr(pilot, "guess", lambda *_: wrong)
     assert counts_of(network_of(tables, device=device)) == expected
+
+
+def test_coarse_bins_only_overstate_correlations():
+    x = planted(genes=300, experiments=1)["E000"].to_numpy()
+    fine = Bracket(*(critical_r(p, x.shape[1]) for p in (0.05, 0.0011, 0.001)))
+    exact, coarse = (
+        panel_of(x, "cpu").tally(sweeper.triangle(3), bracket, 1 << 14)
+        for bracket in (fine, fine._replace(coarse=(90, 50, 20)))
+    )
+    assert (coarse.found, coarse.below, coarse.above) == (exact.found, exact.below, exact.above)
+    expected, starts = np.zeros(128), [*range(21), 50, 90]
+    expected[starts] = np.add.reduceat(exact.histogram[-1], starts)
+    assert expected[[20, 50, 90]].min() > 100
+    assert_allclose(coarse.histogram[-1], expected, atol=1)
 
 
 @pytest.mark.parametrize("seed", range(20))
