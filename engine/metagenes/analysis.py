@@ -153,13 +153,7 @@ def _analysed(
             f"{options.max_steps:,} steps, at rank {some_of(stopped['rank'])}: raise --max-steps"
         )
 
-    if options.rank:
-        choice = Choice(options.rank, "as asked")
-    elif len(ranks) == 1:
-        choice = Choice(ranks[0], "the only one tried")
-    else:
-        choice = choose_rank(ranks, found.held_out)
-    control = shuffled_control(sweep, ranks, choice.rank, restarts, options.scale)
+    control = shuffled_control(sweep, ranks, restarts, options.scale)
     compared = control.table().set_index("rank").drop(columns=["median_error", "unconverged"])
     table = table.join(compared.add_prefix("shuffled_"), on="rank")
     structured = ranks == [1] or has_structure(found.held_out, control.held_out)
@@ -169,8 +163,14 @@ def _analysed(
             f"{LEAST_STRUCTURE:.0%} more of the held-out variation than it does with each gene's "
             "values shuffled. Treat the metagenes as noise"
         )
-        if not options.rank and len(ranks) > 1:
-            choice = Choice(ranks[0], "the lowest tried, since there is no structure")
+    if options.rank:
+        choice = Choice(options.rank, "as asked")
+    elif len(ranks) == 1:
+        choice = Choice(ranks[0], "the only one tried")
+    elif structured:
+        choice = choose_rank(ranks, found.held_out)
+    else:
+        choice = Choice(ranks[0], "the lowest tried, since there is no structure")
     notes.info(f"Rank {choice.rank}: {choice.reason}")
 
     chosen = found.agreements[choice.rank]

@@ -15,8 +15,6 @@ from coexa.engine.metagenes.tasks import run_tasks, tasks_at_once
 
 _FOLDS, _CONTROL_FOLDS = 6, 3
 _CONTROL_RESTARTS = 10
-# Genes x samples x summed ranks, up to which the control is fitted at every rank.
-_SMALL_SWEEP = 5e7
 # The counts, and half matrices of the distances, of the tree's, and of a working copy.
 _BYTES_A_SAMPLE_PAIR = 16
 
@@ -62,20 +60,12 @@ def survey(
     return sweep.compute.shrinking(attempt)
 
 
-def shuffled_control(
-    sweep: Sweep, ranks: list[int], chosen: int, restarts: int, scale: Scale
-) -> Survey:
-    """With each gene's values shuffled. In a large sweep, at `chosen` and as the rank doubles.
+def shuffled_control(sweep: Sweep, ranks: list[int], restarts: int, scale: Scale) -> Survey:
+    """With each gene's values shuffled.
 
     Noise takes three times the steps. Stopping it sooner would lower its consensus, and fewer
-    genes would raise it, so only the ranks are thinned.
+    genes would raise it.
     """
-    if sweep.values.size * sum(ranks) > _SMALL_SWEEP:
-        doubling = ranks[:1]
-        for rank in ranks:
-            if rank >= 2 * doubling[-1]:
-                doubling.append(rank)
-        ranks = sorted({*doubling, chosen})
     shuffled = np.random.default_rng(sweep.seed).permuted(sweep.values, axis=1)
     control = replace(sweep, values=shuffled, stopping=rough(sweep.stopping))
     restarts = min(restarts, _CONTROL_RESTARTS)

@@ -16,7 +16,7 @@ from bench import metagenes as benchmark
 from bench.workloads import as_frames, nmf_matrix
 from coexa.engine.compute import Compute
 from coexa.engine.example import write_example
-from coexa.engine.metagenes import anls, survey, sweep
+from coexa.engine.metagenes import anls, sweep
 from coexa.engine.metagenes.consensus import agreement
 from coexa.engine.metagenes.rank_choice import choose_rank
 from coexa.engine.metagenes.request import checked_ranks
@@ -139,15 +139,6 @@ def test_shuffled_values_have_no_structure(axis, prepare, caplog):
     values = np.random.default_rng(0).permuted(nmf_matrix(400, 60, 4), axis=axis)
     assert not on_cpu(study_of([values]), prepare=prepare, ranks="2:5").facts["has_structure"]
     assert "No structure was found" in caplog.text
-
-
-def test_a_large_sweep_has_its_control_at_doubling_ranks_and_the_chosen_one(found, monkeypatch):
-    monkeypatch.setattr(survey, "_SMALL_SWEEP", 0)
-    thinned = on_cpu(study_of(planted()), restarts=8).ranks
-    controlled = thinned.dropna(subset="shuffled_best_error")
-    assert controlled["rank"].tolist() == [2, 3, 4, 8]
-    assert thinned["held_out_error"].notna().all()
-    assert_allclose(controlled, found.ranks.loc[controlled.index], atol=1e-3)
 
 
 @pytest.mark.parametrize(
