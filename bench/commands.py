@@ -25,7 +25,7 @@ WAYS = {
     "command": "coexa, command",
     "function": "coexa, function in a warm process",
     "again": "coexa, command again",
-    "cold": "coexa, command with no compiled kernels",
+    "cold": "coexa, command with no compiled kernels or font list",
 }
 # In the order in which a study is built, each with the commands whose results it reads.
 COMMANDS = {
@@ -50,12 +50,6 @@ COMMANDS = {
 _WHOLE_RUNS = ("demo", "run")
 _WITHOUT_INPUT = ("--help", "doctor", "demo")
 _WITHOUT_FUNCTION = ("--help", "doctor")
-# bench.importing and bench.scale time the first two at this size, and `run` is the others' sum.
-_LEFT_OUT = {
-    "small": (),
-    "real": _WITHOUT_INPUT,
-    "tenfold": (*_WITHOUT_INPUT, "import", "network", "run"),
-}
 _DATA = ROOT.parent / "shared" / "data"
 _SWEEP = {"ranks": "2:10", "restarts": 10}
 
@@ -174,7 +168,7 @@ def time_commands(
     size: str, inputs: Inputs, folder: Path, commands: Collection[str], ways: Collection[str]
 ) -> Iterator[Timing]:
     """Each way but "again" starts from its own copy of the study as earlier commands left it."""
-    commands = [command for command in commands if command not in _LEFT_OUT[size]]
+    commands = [name for name in commands if size == "small" or name not in _WITHOUT_INPUT]
     needed = _with_earlier(commands)
     if "validate" in needed:
         coexa.import_study(inputs.others, folder / "others")
@@ -206,7 +200,7 @@ def _at_the_command_line(
 
     if cold and "cold" in ways:
         with tempfile.TemporaryDirectory() as empty:
-            once("cold", NUMBA_CACHE_DIR=empty, CUPY_CACHE_DIR=empty)
+            once("cold", NUMBA_CACHE_DIR=empty, CUPY_CACHE_DIR=empty, MPLCONFIGDIR=empty)
     if "command" in ways or "again" in ways:
         once("command")
     if "again" in ways:

@@ -1,13 +1,15 @@
 """The network's two sweeps alone, beside the time that their multiplications must take.
 
 The floor comes from a large float32 matrix product on the same device. On the CPU both use one
-thread. The last case asks whether tensor cores could pay: their TF32 inputs widen the slack to
-2^-10, and all pairs that this adds must be settled in float64.
+thread. On a GPU the deep case is timed with and without tensor cores. Its last row asks whether one
+TF32 product could do for their three: it widens the slack to 2^-10, and all pairs that this adds
+must be settled in float64.
 """
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -24,8 +26,12 @@ def main(out: Path, quick: bool) -> None:
     genes = 256 if quick else 17280 if gpu_name() else 4352
     with threadpool_limits(1):
         rate = _products_per_second(genes // 2)
-        cases = [(20, 0), (20, 0.15), (300, 0)]
-        report(out, "network_kernels", [t for case in cases for t in _time(genes, *case, rate)])
+        timings = [t for case in ((20, 0), (20, 0.15), (300, 0)) for t in _time(genes, *case, rate)]
+        if gpu_name():
+            with patch("coexa.kernels.cuda.pairs.DEEP", 1000):
+                sweeps = _time(genes, 300, 0, rate)[1:3]
+            timings += [t._replace(method=f"{t.method}, no tensor cores") for t in sweeps]
+    report(out, "network_kernels", timings)
 
 
 def _time(genes: int, samples: int, missing: float, rate: float) -> list[Timing]:
@@ -34,7 +40,9 @@ def _time(genes: int, samples: int, missing: float, rate: float) -> list[Timing]
     x += rng.normal(size=x.shape)
     x[rng.random(x.shape) < missing] = np.nan
     one, many = (_panel(x, count, missing > 0) for count in (1, _EXPERIMENTS))
-    bracket = Bracket(*(critical_r(p, samples) for p in (0.05, 0.00501, 0.005)))
+    bracket = Bracket(
+        *(critical_r(p, samples) for p in (0.05, 0.00501, 0.005)), coarse=(80, 55, 40)
+    )
     votes = Votes(np.tile(bracket.low, _EXPERIMENTS), np.sqrt(2 + np.arange(_EXPERIMENTS)), 0)
     floor = len(tiles) * TILE**2 * samples * (6 if missing else 1) / rate
     tally = _best(lambda: one.tally(tiles, bracket, _ROOM))
@@ -49,8 +57,9 @@ def _time(genes: int, samples: int, missing: float, rate: float) -> list[Timing]
         wide = Bracket(bracket.floor, bracket.low - _TF32_SLACK, bracket.high + _TF32_SLACK)
         listed = one.tally(tiles, wide, _ROOM).listed
         recheck = _best(lambda: one.correlations(listed))
+        share = f"{len(listed) / (genes * (genes - 1) / 2):.2%} of the pairs"
         rows.append(
-            Timing(case, "TF32's recheck alone", 1000 * recheck, note=f"{len(listed):,} pairs each")
+            Timing(case, "the recheck that one TF32 product needs", 1000 * recheck, note=share)
         )
     return rows
 
