@@ -22,7 +22,7 @@ import numpy as np
 import coexa
 from bench import workloads
 from bench.measure import Timing, call, report, run, timed
-from bench.metagenes import median_errors
+from bench.metagenes import fitted_errors
 from coexa.engine.compute import cores
 
 _NAMES = {"corals": "CorALS", "napypi": "NApy", "nmf": "nmf-torch"}
@@ -83,13 +83,14 @@ def _factorisations(
     matrix: workloads.Matrix, rank: int, python: str, with_peer: bool
 ) -> Iterator[Timing]:
     case, restarts = f"a restart at k = {rank}", max(16, 2 * cores())
-    median_errors(matrix[:64, :64], [rank], 1, "cd", "cpu")
-    errors, seconds = timed(lambda: median_errors(matrix, [rank], restarts, "cd", "cpu"))
-    yield Timing(case, "coexa", seconds / restarts, note=f"median error {errors[rank]:.6f}")
+    fitted_errors(matrix[:64, :64], [rank], 1, "cd", "cpu")
+    errors, seconds = timed(lambda: fitted_errors(matrix, [rank], restarts, "cd", "cpu"))
+    ours = np.median(errors[rank])
+    yield Timing(case, "coexa", seconds / restarts, note=f"median error {ours:.6f}")
     if with_peer:
         seconds, theirs, _ = _run_peer(python, "nmf", matrix, rank)
-        if errors[rank] > np.median(theirs) + _SAME_ERROR:
-            raise AssertionError(f"{case}: nmf-torch's errors {theirs} are under {errors[rank]}")
+        if ours > np.median(theirs) + _SAME_ERROR:
+            raise AssertionError(f"{case}: nmf-torch's errors {theirs} are under {ours}")
         note = f"median error {np.median(theirs):.6f}"
         yield Timing(case, _NAMES["nmf"], seconds / len(theirs), note=note)
 
