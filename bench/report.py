@@ -50,7 +50,8 @@ def main(out: Path, quick: bool) -> None:
             known += ("--ontology", _DATA / "go/go-2015-07-11.cut.obo.gz")
             timings += _twice("ath-rnaseq-a", "run", *files, "--out", study, *known)
             alone = run(*COEXA, "report", study, "--out", Path(folder, "again"))
-            timings.append(Timing("ath-rnaseq-a", "coexa report", *alone[:2]))
+            figures = f"{len(list(Path(folder).glob('again/figures/*.svg')))} figures"
+            timings.append(Timing("ath-rnaseq-a", "coexa report", *alone[:2], figures))
         timings.append(Timing("export", "coexa export", *run(*COEXA, "export", study)[:2]))
         if chromium := find_chromium():
             with browser_at(chromium) as browser:

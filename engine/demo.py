@@ -27,7 +27,7 @@ class Demo:
 
 def demo(out: PathLike = "coexa-demo", *, seed: int = 0, device: DeviceChoice = "auto") -> Demo:
     """Write a seeded example to `out`/example, and `run` on it in the study `out`."""
-    folder, seed = Path(out), require_whole("seed", seed, 0)
+    folder, seed = Path(out), require_whole("--seed", seed, 0)
     marker = folder / "example" / ".demo"
     if folder.exists() and not marker.exists() and (folder.is_file() or any(folder.iterdir())):
         raise CoexaError(f"{folder} holds something other than a demo: choose another --out")

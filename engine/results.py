@@ -100,7 +100,7 @@ class Results:
     def widest_modules(self) -> pd.DataFrame:
         """The `module_summary` of the highest cutoff, which findings and figures are about."""
         summary = self.module_summary
-        return summary[summary["cutoff"] == summary["cutoff"].iloc[0]]
+        return summary[summary["cutoff"].eq(summary["cutoff"].iloc[0])]
 
     @property
     def distinct_modules(self) -> pd.DataFrame:

@@ -23,7 +23,7 @@ class _Cells(AxesImage):
     def make_image(self, renderer: Any, magnification: float = 1.0, unsampled: bool = False) -> Any:
         if unsampled:
             return super().make_image(renderer, magnification, unsampled)
-        left, bottom, right, top = np.rint(self.axes.bbox.extents * magnification).astype(int)
-        cells = Image.fromarray(self.to_rgba(self.get_array(), bytes=True)[::-1])
+        left, bottom, right, top = (round(e * magnification) for e in self.axes.bbox.extents)
+        cells = Image.fromarray(self.to_rgba(np.ma.asarray(self.get_array()), bytes=True)[::-1])
         pixels = cells.resize((right - left, top - bottom), Image.Resampling.NEAREST)
         return np.array(pixels), left / magnification, bottom / magnification, None

@@ -28,7 +28,7 @@ def plates(results: Results) -> Iterator[Plate]:
     found = results.metagenes
     if found is None:
         return
-    gsea = scored_terms(results)
+    gsea = scored_terms(results) if results.key_of("metagene terms") else None
     if gsea is None or (leading := leading_terms(gsea)).empty:
         yield _network(found, None, "", "")
     else:

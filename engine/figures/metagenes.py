@@ -86,9 +86,8 @@ def _ranks(found: Metagenes) -> Plate:
         figure.subplots(1, 3), "abc", panels.items(), strict=True
     ):
         keys = axes.plot(table["rank"], table[column], "o-", color=style.BLUE, ms=2.2)
-        # A large sweep fits the control at only some ranks.
-        control = table.set_index("rank")[f"shuffled_{column}"].dropna()
-        keys += axes.plot(control.index, control, "s-", color=style.GREY, ms=1.8, lw=0.8)
+        control = table[f"shuffled_{column}"]
+        keys += axes.plot(table["rank"], control, "s-", color=style.GREY, ms=1.8, lw=0.8)
         axes.axvline(found.rank, color=style.INK, ls="--", lw=0.7)
         axes.set(title=letter, xlabel="Rank", ylabel=label)
         style.count_axis(axes.xaxis)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from coexa.engine.annotation.ontology import Ontology, read_ontology
+from coexa.engine.annotation.source import annotation_key
 from coexa.engine.results import FDR, Results, term_names
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.stage import Stage
@@ -18,14 +18,13 @@ _OF_MEMBERS = ("enrichment", "enrichment_redundant")
 _VERSION = 1
 
 
-def scored_terms(results: Results) -> pd.DataFrame | None:
+def scored_terms(results: Results) -> pd.DataFrame:
     """GSEA's table. A term `is_enriched` by its FDR there, or if the members are rich in it.
 
     GSEA alone misses metagenes whose weight is on few genes, as random sets then score high too.
     """
     gsea, pair = results.table("metagene terms", "gsea"), ["metagene", "term"]
-    if gsea is None:
-        return None
+    assert gsea is not None
     tested = pd.concat(results.table("metagene terms", name) for name in _OF_MEMBERS)
     is_rich = pd.MultiIndex.from_frame(gsea[pair]).isin(pd.MultiIndex.from_frame(tested[pair]))
     is_enriched = ((gsea["fdr"] <= FDR) | is_rich) & (gsea["nes"] > 0)
@@ -38,24 +37,27 @@ def leading_terms(scored: pd.DataFrame) -> pd.DataFrame:
     return enriched.groupby(["metagene", "namespace"], sort=False).head(TERMS_A_METAGENE)
 
 
-def save_parent_terms(results: Results, ontology: Path, ontology_key: str) -> None:
+def save_parent_terms(results: Results, ontology: Path) -> None:
     """As parent_terms.tsv beside the metagenes, where later reports find it."""
-    source, gsea = results.key_of("metagene terms"), scored_terms(results)
-    if results.metagenes is None or source is None or gsea is None:
+    source = results.key_of("metagene terms")
+    if results.metagenes is None or source is None:
         return
     folder = results.metagenes.folder
     Stage(results.study, folder, "parent_terms").produce(
-        key_of(_VERSION, source, ontology_key),
-        lambda: {"parent_terms": parent_terms(leading_terms(gsea), read_ontology(ontology))},
+        key_of(_VERSION, source, annotation_key(None, ontology)),
+        lambda: {"parent_terms": parent_terms(leading_terms(scored_terms(results)), ontology)},
         [(folder, "enrichment", source)],
     )
 
 
-def parent_terms(leading: pd.DataFrame, ontology: Ontology) -> pd.DataFrame:
+def parent_terms(leading: pd.DataFrame, obo: Path) -> pd.DataFrame:
     """Again and again, the parent with the most NES below it takes those terms.
 
     Of parents with the same terms, the narrowest is taken.
     """
+    from coexa.engine.annotation.ontology import read_ontology
+
+    ontology = read_ontology(obo)
     terms, rows = ontology.terms, []
     leading = leading[leading["term"].isin(terms.index)]
     for namespace, own in leading.groupby("namespace"):

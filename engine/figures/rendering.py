@@ -28,8 +28,8 @@ def render(figure: Figure) -> dict[str, bytes]:
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis) if axes.axison else ():
             ticks.freeze(axis)
-    canvas.draw()
-    png = as_png(np.asarray(canvas.buffer_rgba()), _PNG_DPI)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    png = as_png(np.asarray(canvas.buffer_rgba()), _PNG_DPI)  # type: ignore[no-untyped-call]
     figure.set_layout_engine(None)  # or saving would lay it out again, and draw it twice to do so
     figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
     return {"svg": _shrunk(svg.getvalue()), "png": png}

@@ -122,7 +122,7 @@ def name_ticks(
 
 
 def slant(axes: Axes) -> None:
-    """The other ticks take after the first."""
+    """`ticks.freeze` makes the other labels like the first."""
     axes.xaxis.get_major_ticks(1)[0].label1.set(rotation=45, ha="right", rotation_mode="anchor")
 
 

@@ -4,12 +4,13 @@ Matplotlib gives each tick five artists, and finds and measures them all again a
 a figure: that would be a third of a report's time.
 """
 
+from collections.abc import Sequence
 from copy import copy
 
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.text import Text
-from matplotlib.transforms import Bbox, offset_copy
+from matplotlib.transforms import offset_copy
 
 
 def freeze(axis: Axis) -> None:
@@ -40,14 +41,14 @@ def freeze(axis: Axis) -> None:
     for at in {*boxes[:, :2].argmin(axis=0), *boxes[:, 2:].argmax(axis=0)} - {0}:
         labels[at - 1].set_in_layout(True)
     if axis.label.get_text():
-        _add_label(axis, Bbox(np.array([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)])))
+        _add_label(axis, [*boxes[:, :2].min(axis=0), *boxes[:, 2:].max(axis=0)])
 
 
-def _add_label(axis: Axis, ticked: Bbox) -> None:
-    """Just outside `ticked`, which is the axes with this axis's ticks."""
+def _add_label(axis: Axis, ticked: Sequence[float]) -> None:
+    """Just outside `ticked`, the extents of the axes with this axis's ticks."""
     axes, figure = axis.axes, axis.get_figure(root=True)
     assert figure is not None
-    left, bottom, right, _ = (ticked.extents - axes.bbox.extents) * 72 / figure.dpi
+    left, bottom, right, _ = np.subtract(ticked, axes.bbox.extents) * 72 / figure.dpi
     position, shift = {
         "left": ((0, 0.5), (left - axis.labelpad, 0)),
         "right": ((1, 0.5), (right + axis.labelpad, 0)),

@@ -10,8 +10,8 @@ import pandas as pd
 
 from coexa.engine.errors import CoexaError, some_of
 from coexa.engine.export.files import refuse_to_replace, replacing
+from coexa.engine.figures.parents import save_parent_terms
 from coexa.engine.importing.study_like import as_study
-from coexa.engine.reading.files import digest
 from coexa.engine.report.findings import Finding, findings
 from coexa.engine.results import Results
 from coexa.engine.store.keys import key_of
@@ -19,6 +19,7 @@ from coexa.engine.store.study import PathLike, Study
 from coexa.engine.store.tsv import save_tsv
 
 PAGE, FIGURES = "report.html", "figures"
+_CAPTIONS = "captions.tsv"
 _STAGE = "report"
 _VERSION = 2
 _MODULE_FIGURES = 3
@@ -82,9 +83,7 @@ def write_report(
     results.require_current()
     chosen = _chosen(results, modules)
     if ontology is not None:
-        from coexa.engine.figures.parents import save_parent_terms
-
-        save_parent_terms(results, Path(ontology), digest(Path(ontology)))
+        save_parent_terms(results, Path(ontology))
     title = title or (study.path or folder).resolve().name
     key = f"{_STAGE}/{key_of(_VERSION, version('coexa'), results.key, chosen, title)}"
     if not _is_own(study, out):
@@ -94,7 +93,7 @@ def write_report(
         earlier = study.published(_STAGE, _STAGE)
         earlier = earlier if earlier and study.records.has(earlier) else None
         figures = list(study.records.facts(earlier)["figures"]) if earlier else []
-        files = [folder / PAGE, *(folder / FIGURES / figure for figure in figures)]
+        files = [folder / PAGE, *(folder / FIGURES / name for name in (_CAPTIONS, *figures))]
         if earlier != key or not all(file.exists() for file in files):
             outdated, figures = figures, _write(results, chosen, title, folder)
             for figure in set(outdated) - set(figures):
@@ -148,7 +147,7 @@ def _write(
             draft.write_bytes(content)
     captions = sorted((drawing.name, drawing.title, drawing.caption) for drawing in drawings)
     table = pd.DataFrame(captions, columns=["figure", "title", "caption"])
-    save_tsv(table, folder / FIGURES / "captions.tsv")
+    save_tsv(table, folder / FIGURES / _CAPTIONS)
     with replacing(folder / PAGE) as draft:
         draft.write_text(text, "utf-8")
     return list(files)

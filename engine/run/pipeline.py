@@ -85,9 +85,9 @@ def run(
     # A mistaken option must not wait for its step.
     Compute.choose(device, memory, workers, scheduler)
     ranks, _ = checked_ranks(ranks, rank)
-    seed = require_whole("seed", seed, 0)
-    require_whole("min_samples", min_samples, 1)
-    require_whole("restarts", 1 if restarts is None else restarts, 1)
+    seed = require_whole("--seed", seed, 0)
+    require_whole("--min-samples", min_samples, 1)
+    require_whole("--restarts", 1 if restarts is None else restarts, 1)
     checked_min_score(min_score)
     knowledge = Knowledge.of(annotation, ontology)
 

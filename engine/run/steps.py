@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from coexa.engine.annotation.source import annotation_key
 from coexa.engine.compute import DeviceChoice
 from coexa.engine.errors import CoexaError
 from coexa.engine.metagenes.analysis import Metagenes, metagenes
@@ -18,9 +19,7 @@ from coexa.engine.modules.robustness import robustness
 from coexa.engine.network.analysis import network
 from coexa.engine.network.result import Network
 from coexa.engine.prediction.evaluation import evaluate
-from coexa.engine.reading.files import digest
 from coexa.engine.results import Results
-from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import DamagedError
 from coexa.engine.store.study import PathLike, Study
 
@@ -41,10 +40,11 @@ class Knowledge:
     def of(annotation: PathLike | None, ontology: PathLike | None) -> "Knowledge":
         if annotation is None and ontology is not None:
             raise CoexaError("an ontology is of use only with an annotation: give --annotation too")
-        files = [Path(file) for file in (annotation, ontology) if file is not None]
-        if missing := [file for file in files if not file.is_file()]:
-            raise CoexaError(f"{missing[0]} is not a file: check its name")
-        return Knowledge(annotation, ontology, key_of([(f.name, digest(f)) for f in files]))
+        for file in (annotation, ontology):
+            # Not a pipe either, as several steps read it.
+            if file is not None and not Path(file).is_file():
+                raise CoexaError(f"{file} is not a file: check its name")
+        return Knowledge(annotation, ontology, annotation_key(annotation, ontology))
 
     def check(self, study: Study) -> None:
         """Refuse the wrong file now, and not after minutes of other work."""

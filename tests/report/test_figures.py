@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.sparse.csgraph import shortest_path
 
 import coexa
-from coexa.engine.annotation.ontology import read_ontology
 from coexa.engine.figures import enrichment, layout, metagenes, network
 from coexa.engine.figures.parents import parent_terms
 from coexa.engine.results import Results
@@ -74,7 +74,7 @@ def test_terms_collapse_to_the_narrowest_parent_of_the_most(tmp_path):
     stanzas = [f"[Term]\nid: {t}\nname: to {t}\nis_a: {parent}\n" for t, parent in links.items()]
     (tmp_path / "a.obo").write_text("default-namespace: p\n[Term]\nid: root\n" + "".join(stanzas))
     leading = pd.DataFrame({"term": ["fungus", "virus", "leaf", "new"], "namespace": "p", "nes": 2})
-    found = parent_terms(leading, read_ontology(tmp_path / "a.obo")).set_index("term")
+    found = parent_terms(leading, tmp_path / "a.obo").set_index("term")
     assert found["parent_name"].to_dict() == {
         "fungus": "to biotic",
         "virus": "to biotic",
@@ -90,6 +90,15 @@ def test_layouts_keep_clusters_together():
         assert distances[linked].min() > 0.003
         assert 2 * distances[linked].mean() < distances[cluster[:, None] != cluster].mean()
         assert np.abs(points).max() < 1.2
+
+
+def test_path_lengths_are_scipys():
+    linked = np.random.default_rng(0).random((40, 40)) < 0.03
+    linked = (linked | linked.T) & ~np.eye(40, dtype=bool)
+    expected = shortest_path(linked, unweighted=True)
+    assert np.isinf(expected).any()
+    expected[np.isinf(expected)] = expected[np.isfinite(expected)].max() + 1
+    np.testing.assert_array_equal(layout._path_lengths(linked), expected)
 
 
 def test_mistakes_are_refused_before_anything_is_drawn(cli, hostile, tmp_path):

@@ -11,7 +11,7 @@ import coexa
 from bench import report as bench
 from coexa.engine.figures import painter
 from coexa.engine.report.payload import payload
-from coexa.engine.results import Results, strongest_first
+from coexa.engine.results import Results, strongest_first, threshold_of
 from tests.report.cases import planted, write_planted
 
 QUICK = {"rank": 3, "restarts": 2}
@@ -36,6 +36,7 @@ def dates(folder):
 
 
 def test_the_demo_recovers_what_was_planted(tmp_path, undrawn, caplog):
+    caplog.set_level("INFO", "coexa")
     found = coexa.demo(tmp_path / "demo", device="cpu")
     recovery = found.recovery
     assert len(recovery) == 6
@@ -43,6 +44,8 @@ def test_the_demo_recovers_what_was_planted(tmp_path, undrawn, caplog):
     assert recovery["module_term"].tolist() == recovery["program"].tolist()
     assert not found.run.skipped
     assert not [record.message for record in caplog.records if record.levelname == "WARNING"]
+    assert len(set(caplog.messages)) == len(caplog.messages)
+    assert "can be excluded" not in caplog.text
 
 
 def test_a_second_run_redoes_only_what_changed(hostile, tmp_path, undrawn, monkeypatch):
@@ -139,14 +142,31 @@ def test_the_wrong_annotation_is_refused_before_any_analysis(tmp_path):
     assert not (tmp_path / "s/networks").exists()
 
 
-def test_a_report_never_mixes_a_network_with_other_values(tmp_path, undrawn):
+def test_reports_and_exports_never_mix_results_with_other_values(tmp_path, undrawn):
     study = tmp_path / "study"
     coexa.network(coexa.import_study({"a": planted()}, study), name="old")
+    coexa.metagenes(study, **QUICK)
     coexa.import_study({"a": planted(1)}, study, force=True)
-    with pytest.raises(coexa.CoexaError, match="run `coexa network` again"):
-        coexa.report(study)
-    coexa.network(study)
+    assert len(coexa.export(study, tmp_path / "values", formats="tsv")) == 2
+    for step, options in (("network", {}), ("metagenes", QUICK)):
+        for write in (coexa.report, coexa.export):
+            with pytest.raises(coexa.CoexaError, match=f"run `coexa {step}` again"):
+                write(study)
+        getattr(coexa, step)(study, **options)
+    assert not (study / "export").exists()
     assert "“old”" not in coexa.report(study).path.read_text()
+
+
+def test_a_report_for_another_folder_does_not_write_in_the_study(tmp_path, undrawn):
+    study = coexa.import_study({"a": planted()}, tmp_path / "study")
+    with study.writing():
+        before = dates(study.path)
+        assert coexa.report(study.path, tmp_path / "shared").path.exists()
+        assert dates(study.path) == before
+
+
+def test_a_threshold_that_was_given_is_reported_in_full():
+    assert threshold_of(coexa.network(planted(), min_score=0.99999)) == "0.99999"
 
 
 def test_a_large_study_keeps_each_genes_best_edges(hostile, monkeypatch):
@@ -166,6 +186,14 @@ def test_of_tied_edges_the_first_are_not_those_of_the_first_genes():
     order, ends = strongest_first(built)
     assert len(set(built.edges["score"][order[:100]])) == 1
     assert np.bincount(ends[:100].ravel()).max() < 15
+
+
+def test_the_strongest_edges_come_first(hostile):
+    built = coexa.Network.load(hostile.run.study, "mutual-rank")
+    scores = built.edge_arrays()[2]
+    shuffled = np.random.default_rng(0).permutation(len(scores))
+    expected = shuffled[np.argsort(-scores[shuffled], kind="stable")]
+    np.testing.assert_array_equal(strongest_first(built)[0], expected)
 
 
 def test_the_benchmark_times_the_page(hostile, browser):
