@@ -15,7 +15,6 @@ from coexa.engine.annotation.matching import checked_positions, factorized
 from coexa.engine.annotation.ontology import Ontology, read_ontology
 from coexa.engine.annotation.source import AnnotationLike, evidence_codes
 from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import PathLike
 
 log = logging.getLogger(__name__)
@@ -37,11 +36,6 @@ class Annotation:
     def sizes(self) -> NDArray[np.int64]:
         """How many genes each term has."""
         return np.bincount(self.membership.indices, minlength=len(self.terms))
-
-    @property
-    def key(self) -> str:
-        texts = [self.terms[column].tolist() for column in self.terms]
-        return key_of(self.genes.tolist(), texts, self.membership.indptr, self.membership.indices)
 
     def among(
         self, genes: "pd.Index[str]", min_size: int = 1, max_size: int | None = None

@@ -1,19 +1,17 @@
 """Explaining a study's modules and metagenes."""
 
-import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 import pandas as pd
 
-from coexa.engine.annotation.membership import Annotation, load_annotation
-from coexa.engine.annotation.source import AnnotationLike, evidence_codes
+from coexa.engine.annotation.source import AnnotationLike, annotation_key
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.comparisons import generality, overlaps
-from coexa.engine.enrichment.gene_sets import GeneSets
+from coexa.engine.enrichment.gene_sets import GeneSets, members_of_lists
 from coexa.engine.enrichment.gsea import gsea
 from coexa.engine.enrichment.over_representation import Criteria, over_represented
+from coexa.engine.enrichment.terms import GSEA_SIZES, TANGO_SIZES, Terms
 from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.study_like import as_study
 from coexa.engine.metagenes.result import STAGE as METAGENES_STAGE
@@ -21,16 +19,11 @@ from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.analysis import Modules, ModulesLike, as_modules
 from coexa.engine.network.result import Network
 from coexa.engine.store.keys import key_of
-from coexa.engine.store.records import Facts
-from coexa.engine.store.stage import Stage, Tables
-from coexa.engine.store.study import PathLike
-
-log = logging.getLogger(__name__)
+from coexa.engine.store.stage import Source, Stage, Tables
+from coexa.engine.store.study import PathLike, Study
 
 STAGE = "enrichment"
 _VERSION = 1
-# TANGO's limits on a term's size, and those of the Broad Institute's GSEA.
-_TERM_SIZES, _GSEA_SIZES = (5, 3000), (15, 500)
 _BY_MODULE = ["cutoff", "module"]
 
 
@@ -99,68 +92,46 @@ def enrich(
         workers: How many tasks run at once. By default one for each core.
     """
     criteria = _criteria(alpha, min_overlap, permutations, seed)
+    min_size = None if min_size is None else require_whole("--min-size", min_size, 1)
+    max_size = None if max_size is None else require_whole("--max-size", max_size, 1)
     compute = Compute.choose("cpu", memory, workers)
     modules, metagenes = _results(study, name, network, compute)
-    if gene_lists is not None and metagenes is None:
+    if gene_lists and metagenes is None:
         raise CoexaError(
             "gene lists are compared with metagenes: run `coexa metagenes` first. "
             "To compare them with modules, give them as the --annotation"
         )
-    if annotation is None and gene_lists is None and not (modules and metagenes):
+    if annotation is None and (ontology or not (gene_lists or (modules and metagenes))):
         raise CoexaError("give --annotation FILE: a GAF, a GMT, or a table of genes and terms")
-    analysed = pd.Index(modules.nodes["gene"] if modules else [], dtype=str)
-    weights = metagenes.weights.sort_index() if metagenes else pd.DataFrame(index=analysed[:0])
-    lists = None if gene_lists is None else _gene_lists(gene_lists, weights.index)
 
     tables: dict[str, pd.DataFrame] = {}
+    if metagenes and gene_lists:
+        tables |= _overlap_with_lists(metagenes, gene_lists)
     if annotation is not None:
-        known = load_annotation(
-            annotation,
-            pd.Index(sorted({*analysed.tolist(), *weights.index.tolist()}), dtype=str),
-            ontology=ontology,
-            evidence=evidence,
-            exclude_evidence=exclude_evidence,
-        )
-        limits = (min_size, max_size)
-        options = asdict(criteria) | {
-            "annotation": _file_name(annotation),
-            "ontology": _file_name(ontology),
-            "evidence": sorted(evidence_codes(evidence)) or None,
-            "exclude_evidence": sorted(evidence_codes(exclude_evidence)),
-            "min_size": min_size and int(min_size),
-            "max_size": max_size and int(max_size),
-        }
+        analysed = modules.nodes["gene"].tolist() if modules else []
+        factorised = metagenes.weights.index.tolist() if metagenes else []
+        genes = pd.Index(sorted({*analysed, *factorised}), dtype=str)
+        terms = Terms(annotation, ontology, genes, evidence, exclude_evidence, min_size, max_size)
         if modules:
-            terms = _testable(known, analysed, limits, _TERM_SIZES, "the modules")
-            tables |= _of_modules(modules, terms, criteria, options, compute)
+            tables |= _of_modules(modules, terms, criteria, compute)
         if metagenes:
-            terms = _testable(known, weights.index, limits, _TERM_SIZES, "the metagenes' members")
-            ranked = _testable(known, weights.index, limits, _GSEA_SIZES, "GSEA")
-            tables |= _of_metagenes(metagenes, weights, terms, ranked, criteria, options, compute)
+            tables |= _of_metagenes(metagenes, terms, criteria, compute)
     if metagenes and modules:
-        sets = GeneSets.of(modules.members, _BY_MODULE, weights.index)
-        tables |= _overlap("module_overlap", metagenes, weights.index, sets, modules)
-    if metagenes and lists:
-        tables |= _overlap("list_overlap", metagenes, weights.index, lists, None)
+        tables |= _overlap_with_modules(metagenes, modules)
     return Enrichment(**tables)
 
 
 def _criteria(alpha: float, min_overlap: int, permutations: int, seed: int) -> Criteria:
-    require_whole("min_overlap", min_overlap, 1)
-    require_whole("permutations", permutations, 1)
-    require_whole("seed", seed, 0)
+    min_overlap = require_whole("--min-overlap", min_overlap, 1)
+    permutations = require_whole("--permutations", permutations, 1)
     if not 0 < alpha <= 1:
-        raise CoexaError(f"alpha is {alpha}; it must be above 0 and at most 1")
+        raise CoexaError(f"--alpha is {alpha}; it must be above 0 and at most 1")
     if alpha < 1 / (1 + permutations):
         raise CoexaError(
-            f"{permutations:,} permutations cannot give an adjusted p of {alpha}: "
-            f"use {round(1 / alpha):,} or more"
+            f"--permutations {permutations} cannot give an adjusted p of {alpha}: "
+            f"use {round(1 / alpha)} or more"
         )
-    return Criteria(float(alpha), int(min_overlap), int(permutations), int(seed))
-
-
-def _file_name(source: AnnotationLike | None) -> str | None:
-    return None if source is None or isinstance(source, Mapping) else Path(source).name
+    return Criteria(float(alpha), min_overlap, permutations, require_whole("--seed", seed, 0))
 
 
 def _results(
@@ -172,8 +143,10 @@ def _results(
         return as_modules(source.study, network, compute) if network else None, source
     study = as_study(source)
     networks, factorised = study.folders("networks"), study.folders("metagenes")
+    # Beside --network, a --name can only be meant for metagenes.
+    has_metagenes = name in factorised or (network and name not in ("main", network))
+    metagenes = Metagenes.load(study, name) if has_metagenes else None
     modules = as_modules(study, network or name, compute) if network or name in networks else None
-    metagenes = Metagenes.load(study, name) if name in factorised else None
     if not (modules or metagenes):
         others = sorted({*networks, *factorised})
         way_out = (
@@ -185,37 +158,47 @@ def _results(
     return modules, metagenes
 
 
-def _gene_lists(given: AnnotationLike | Sequence[PathLike], genes: "pd.Index[str]") -> GeneSets:
-    sources = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
-    parts = []
-    for source in sources:
-        lists = load_annotation(source, genes)
-        gene, term = lists.membership.nonzero()
-        parts.append(pd.DataFrame({"list": lists.terms["term"].array[term], "gene": genes[gene]}))
-    names = pd.concat(part["list"].drop_duplicates() for part in parts)
-    if repeated := names[names.duplicated()].tolist():
-        raise CoexaError(f"two gene lists are called {some_of(repeated)}: rename one")
-    return GeneSets.of(pd.concat(parts).sort_values("list", kind="stable"), ["list"], genes)
+def _of_modules(modules: Modules, terms: Terms, criteria: Criteria, compute: Compute) -> Tables:
+    def make() -> Tables:
+        tested = terms.testable(pd.Index(modules.nodes["gene"]), TANGO_SIZES, "the modules")
+        sets = GeneSets.of(modules.members, _BY_MODULE, tested.genes)
+        tables = _split_redundant(over_represented(sets, tested, criteria, compute))
+        if tested.terms["descendants"].notna().any():
+            tables["generality"] = generality(modules.summary, tables["enrichment"])
+        return tables
+
+    return _produce("modules", modules.study, modules.source, terms, criteria, make)
 
 
-def _testable(
-    known: Annotation,
-    genes: "pd.Index[str]",
-    limits: tuple[int | None, int | None],
-    defaults: tuple[int, int],
-    purpose: str,
-) -> Annotation:
-    """A term that holds every gene tells nothing."""
-    least, most = (d if limit is None else limit for limit, d in zip(limits, defaults, strict=True))
-    require_whole("min_size", least, 1)
-    require_whole("max_size", most, 1)
-    terms = known.among(genes, least, min(most, len(genes) - 1))
-    if terms.terms.empty:
-        log.warning(
-            f"no term has from {least:,} to {most:,} of the genes, so there is nothing to test for "
-            f"{purpose}: change --min-size or --max-size"
-        )
-    return terms
+def _of_metagenes(
+    metagenes: Metagenes, terms: Terms, criteria: Criteria, compute: Compute
+) -> Tables:
+    def make() -> Tables:
+        weights = metagenes.weights.sort_index()
+        tested = terms.testable(weights.index, TANGO_SIZES, "the metagenes' members")
+        sets = GeneSets.of(metagenes.members, ["metagene"], tested.genes)
+        tables = _split_redundant(over_represented(sets, tested, criteria, compute))
+        ranked = terms.testable(weights.index, GSEA_SIZES, "GSEA")
+        return tables | {
+            "gsea": gsea(weights, ranked, criteria.permutations, criteria.seed, compute)
+        }
+
+    return _produce("metagenes", metagenes.study, _source(metagenes), terms, criteria, make)
+
+
+def _produce(
+    subject: str,
+    study: Study,
+    source: Source,
+    terms: Terms,
+    criteria: Criteria,
+    make: Callable[[], Tables],
+) -> Tables:
+    """The tables, under their names in an `Enrichment`."""
+    (folder, _, key), options = source, asdict(criteria) | terms.options
+    digest = key_of(_VERSION, key, terms.key, options)
+    _, tables = Stage(study, folder, STAGE).produce(digest, make, [source], {"options": options})
+    return {name.replace("enrichment", subject): table for name, table in tables.items()}
 
 
 def _split_redundant(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -226,54 +209,26 @@ def _split_redundant(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def _named(tables: Tables, subject: str) -> dict[str, pd.DataFrame]:
-    return {name.replace("enrichment", subject): table for name, table in tables.items()}
-
-
-def _of_modules(
-    modules: Modules, terms: Annotation, criteria: Criteria, options: Facts, compute: Compute
-) -> Tables:
+def _overlap_with_modules(metagenes: Metagenes, modules: Modules) -> Tables:
     def make() -> Tables:
-        sets = GeneSets.of(modules.members, _BY_MODULE, terms.genes)
-        tables = _split_redundant(over_represented(sets, terms, criteria, compute))
-        if terms.terms["descendants"].notna().any():
-            tables["generality"] = generality(modules.summary, tables["enrichment"])
-        return tables
+        return {"module_overlap": overlaps(metagenes, modules.members, _BY_MODULE)}
 
-    digest = key_of(_VERSION, modules.key, terms.key, options)
-    stage = Stage(modules.study, modules.folder, STAGE)
-    return _named(stage.produce(digest, make, [modules.source], {"options": options})[1], "modules")
+    stage = Stage(metagenes.study, metagenes.folder, "module_overlap")
+    made_from = [_source(metagenes), modules.source]
+    return stage.produce(key_of(_VERSION, made_from), make, made_from)[1]
 
 
-def _of_metagenes(
-    metagenes: Metagenes,
-    weights: pd.DataFrame,
-    terms: Annotation,
-    ranked: Annotation,
-    criteria: Criteria,
-    options: Facts,
-    compute: Compute,
-) -> Tables:
+def _overlap_with_lists(metagenes: Metagenes, given: AnnotationLike | Sequence[PathLike]) -> Tables:
+    sources = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+
     def make() -> Tables:
-        sets = GeneSets.of(metagenes.members, ["metagene"], terms.genes)
-        tables = _split_redundant(over_represented(sets, terms, criteria, compute))
-        tables["gsea"] = gsea(weights, ranked, criteria.permutations, criteria.seed, compute)
-        return tables
+        members = members_of_lists(sources, metagenes.weights.index)
+        return {"list_overlap": overlaps(metagenes, members, ["list"])}
 
-    digest = key_of(_VERSION, metagenes.key, terms.key, ranked.key, options)
-    stage = Stage(metagenes.study, metagenes.folder, STAGE)
-    made_from = [(metagenes.folder, METAGENES_STAGE, metagenes.key)]
-    return _named(stage.produce(digest, make, made_from, {"options": options})[1], "metagenes")
+    stage = Stage(metagenes.study, metagenes.folder, "list_overlap")
+    digest = key_of(_VERSION, metagenes.key, [annotation_key(source) for source in sources])
+    return stage.produce(digest, make, [_source(metagenes)])[1]
 
 
-def _overlap(
-    name: str, metagenes: Metagenes, genes: "pd.Index[str]", sets: GeneSets, modules: Modules | None
-) -> Tables:
-    def make() -> Tables:
-        return {name: overlaps(GeneSets.of(metagenes.members, ["metagene"], genes), sets)}
-
-    made_from = [(metagenes.folder, METAGENES_STAGE, metagenes.key)]
-    made_from += [modules.source] if modules else []
-    content = (sets.labels.to_dict("list"), sets.holds.indptr, sets.holds.indices)
-    digest = key_of(_VERSION, made_from, *content)
-    return Stage(metagenes.study, metagenes.folder, name).produce(digest, make, made_from)[1]
+def _source(metagenes: Metagenes) -> Source:
+    return metagenes.folder, METAGENES_STAGE, metagenes.key

@@ -1,14 +1,16 @@
 """Preranked GSEA (Subramanian et al. 2005), for many rankings at once."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coexa.engine.annotation.membership import Annotation
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.gene_sets import joined
+
+if TYPE_CHECKING:
+    from coexa.engine.annotation.membership import Annotation
 
 _SETS_A_TASK = 32
 # The most to hold of the null at once: it is the rankings that are split to fit.
@@ -16,7 +18,7 @@ _NULL_BYTES = 1 << 29
 
 
 def gsea(
-    weights: pd.DataFrame, annotation: Annotation, permutations: int, seed: int, compute: Compute
+    weights: pd.DataFrame, annotation: "Annotation", permutations: int, seed: int, compute: Compute
 ) -> pd.DataFrame:
     """Each column of `weights` (the annotation's genes x metagenes) against each term.
 
@@ -55,14 +57,15 @@ def gsea(
 
 
 def _walk(
-    ranked: NDArray[np.float64], order: NDArray[np.intp], annotation: Annotation
+    ranked: NDArray[np.float64], order: NDArray[np.intp], annotation: "Annotation"
 ) -> tuple[NDArray[np.float64], "pd.Index[str]"]:
     """Each term's ES, and its members up to the peak; or from there on, if it is a trough."""
     from coexa.kernels.cpu.gsea import enrichment_scores
 
     by_term = annotation.membership[order].tocsc()
     starts, places = by_term.indptr.astype(np.int64), by_term.indices.astype(np.int64)
-    scores, peaks = enrichment_scores(np.ascontiguousarray(ranked), starts, places)
+    scores, peaks = np.empty(len(starts) - 1), np.empty(len(starts) - 1, np.int64)
+    enrichment_scores(np.ascontiguousarray(ranked), starts, places, scores, peaks)
     first = np.where(scores > 0, starts[:-1], peaks)
     lengths = np.where(scores > 0, peaks + 1, starts[1:]) - first
     bounds = np.append(0, lengths.cumsum())
@@ -83,22 +86,45 @@ def _significance(
     Every set has random sets of its own. Sharing them by size would be quicker, but would leave
     the FDR too few independent scores to judge the best of thousands of sets by.
     """
-    from coexa.kernels.cpu.gsea import LANES, normalise, random_scores
+    from coexa.kernels.cpu.gsea import LANES, random_scores
 
     # At most 1, so that any scale of weights suits float32.
     scaled = ranked / np.maximum(ranked.max(axis=1, keepdims=True), np.finfo(float).tiny)
     lanes = np.ascontiguousarray(np.pad(scaled, ((0, -len(scaled) % LANES), (0, 0))).T, np.float32)
-    null = np.empty((len(sizes), len(ranked), rounds), np.float32)
+    null = np.empty((*es.shape, rounds), np.float32)
     nes, p = np.empty((2, *es.shape))
 
     def draw(first: int) -> None:
-        for at in range(first, min(first + _SETS_A_TASK, len(sizes))):
-            scores = random_scores(lanes, sizes[at], states[at], rounds)
-            nes[:, at], p[:, at] = normalise(es[:, at].copy(), scores, null[at])
+        some = slice(first, first + _SETS_A_TASK)
+        for at in range(len(sizes))[some]:
+            null[:, at] = random_scores(lanes, sizes[at], states[at], rounds).T[: len(ranked)]
+        nes[:, some], p[:, some] = normalise(es[:, some], null[:, some])
 
     compute.map("Random sets", draw, range(0, len(sizes), _SETS_A_TASK))
-    fdr = compute.map("FDR", lambda at: false_discovery(nes[at], null[:, at]), range(len(ranked)))
+    fdr = compute.map("FDR", lambda at: false_discovery(nes[at], null[at]), range(len(ranked)))
     return np.array([nes, p, fdr])
+
+
+def normalise(
+    es: NDArray[np.float64], null: NDArray[np.float32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """NES and p. `null` has one more axis than `es`, of rounds, and is normalised in place.
+
+    Each score is divided by the mean size of the null scores of its sign.
+    """
+    from coexa.kernels.cpu.gsea import TIE
+
+    is_up, is_down, falls = null >= 0, null < 0, es < 0
+    above, below = is_up.sum(axis=-1), is_down.sum(axis=-1)
+    is_alike, alike = np.where(falls[..., None], is_down, is_up), np.where(falls, below, above)
+    extreme = (is_alike & (abs(null) >= abs(es[..., None]) - TIE)).sum(axis=-1)
+    rises, drops = np.fmax(null, 0), np.fmin(null, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        up = above / rises.sum(axis=-1, dtype=float)
+        down = below / -drops.sum(axis=-1, dtype=float)
+        null *= np.where(is_up, up[..., None], down[..., None])
+        nes = es * np.where(falls, down, up)
+    return nes, np.where(np.isnan(nes), np.nan, (1 + extreme) / (1 + alike))
 
 
 def false_discovery(nes: NDArray[np.float64], null: NDArray[Any]) -> NDArray[np.float64]:

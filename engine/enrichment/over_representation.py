@@ -1,16 +1,20 @@
 """Hypergeometric tests of sets against terms, corrected and filtered after TANGO."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
-from coexa.engine.annotation.membership import Annotation
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.gene_sets import GeneSets, joined
 from coexa.engine.enrichment.significance import as_p, log_factorials, log_overlap_p
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from coexa.engine.annotation.membership import Annotation
 
 _ROUNDS_A_TASK = 100
 _REDUNDANT_ABOVE = 0.05
@@ -27,7 +31,7 @@ class Criteria:
 
 
 def over_represented(
-    sets: GeneSets, annotation: Annotation, criteria: Criteria, compute: Compute
+    sets: GeneSets, annotation: "Annotation", criteria: Criteria, compute: Compute
 ) -> pd.DataFrame:
     """Each set's significant terms, best first. `redundant_with` is "" for those that stand."""
     overlaps = (sets.holds @ annotation.membership.astype(np.int32)).tocoo()
@@ -67,7 +71,7 @@ def over_represented(
 def _family_wise(
     log_p: NDArray[np.float64],
     set_sizes: NDArray[np.int64],
-    annotation: Annotation,
+    annotation: "Annotation",
     criteria: Criteria,
     compute: Compute,
 ) -> NDArray[np.float64]:
@@ -80,14 +84,17 @@ def _family_wise(
         return adjusted
     membership = annotation.membership
     starts, terms = membership.indptr.astype(np.int64), membership.indices.astype(np.int64)
-    fixed = (log_factorials(len(annotation.genes)), starts, terms, annotation.sizes, sizes)
+    genes, term_sizes = len(annotation.genes), annotation.sizes
+    fixed = (log_factorials(genes), starts, terms, term_sizes, sizes, criteria.min_overlap)
     states = random_states(criteria.permutations, criteria.seed)
+    best = np.empty((len(states), len(sizes)))
 
-    def draw(first: int) -> NDArray[np.float64]:
-        chosen = states[first : first + _ROUNDS_A_TASK]
-        return best_of_random_sets(*fixed, criteria.min_overlap, chosen)
+    def draw(first: int) -> None:
+        for at in range(len(states))[first : first + _ROUNDS_A_TASK]:
+            room = np.arange(genes), np.zeros_like(term_sizes), np.full(sizes[-1] + 1, genes + 1)
+            best_of_random_sets(*fixed, states[at], *room, best[at])
 
-    best = np.concatenate(compute.map("Random sets", draw, range(0, len(states), _ROUNDS_A_TASK)))
+    compute.map("Random sets", draw, range(0, len(states), _ROUNDS_A_TASK))
     for size, null in zip(sizes, np.sort(best.T), strict=True):
         tests = np.flatnonzero(set_sizes == size)
         adjusted[tests] = (1 + np.searchsorted(null, log_p[tests] + _TIE)) / (1 + len(null))
@@ -111,7 +118,8 @@ def _redundant_with(
     order = np.argsort(group, kind="stable")
     hits = np.column_stack([group, local, table[["overlap", "term_size", "size"]]])[order]
     hits = np.ascontiguousarray(hits, np.int64)
-    stronger = explained_by(log_factorials(genes), members, hits, _REDUNDANT_ABOVE)
+    stronger = np.full(len(hits), -1)
+    explained_by(log_factorials(genes), members, hits, _REDUNDANT_ABOVE, stronger)
     names = np.empty(len(table), object)
     names[order] = np.where(stronger >= 0, table["term"].to_numpy()[order[stronger]], "")
     return names

@@ -2,26 +2,24 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.compute import Compute
-from coexa.engine.errors import CoexaError, some_of
-from coexa.engine.importing.study_like import as_study
-from coexa.engine.modules.edge_list import Edges, edges_of, read_edges
-from coexa.engine.modules.expression import eigengenes
-from coexa.engine.modules.levels import kinds, relate
-from coexa.engine.modules.mcode import Density, Level, Settings, mcode
+from coexa.engine.errors import CoexaError
+from coexa.engine.export.files import refuse_to_replace
+from coexa.engine.modules.description import tables_of_edges, tables_of_network
+from coexa.engine.modules.graph import Edges
+from coexa.engine.modules.mcode import Density, Settings
 from coexa.engine.network.result import STAGE as NETWORK_STAGE
 from coexa.engine.network.result import Network
 from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.keys import key_of
-from coexa.engine.store.stage import Stage, Tables, as_files
+from coexa.engine.store.stage import Source, Stage, Tables, as_files
 from coexa.engine.store.study import PathLike, Study, result_folder
 from coexa.engine.store.tsv import save_tsv
 
@@ -30,9 +28,6 @@ log = logging.getLogger(__name__)
 STAGE = "modules"
 _VERSION = 1
 _DEFAULTS = Settings()
-_ROUNDED = 6
-# Above this many edges, clusters are counted at only every fifth score threshold.
-_SMALL_NETWORK = 250_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,11 +44,12 @@ class Modules:
     @staticmethod
     def load(study: Study | PathLike, name: str = "main") -> "Modules":
         """The modules that `coexa modules` last found in the network of that name."""
-        study = as_study(study)
         network = Network.load(study, name)
+        study = network.study
         key = study.published(network.folder, STAGE)
         if key is None:
-            raise CoexaError(f"the network {name} has no modules yet: run `coexa modules` first")
+            command = "coexa modules" + ("" if name == "main" else f" --name {name}")
+            raise CoexaError(f"the network {name} has no modules yet: run `{command}` first")
         options = study.records.facts(key)["options"]
         settings = Settings(**{**options, "cutoffs": tuple(options["cutoffs"])})
         tables = Stage(study, network.folder, STAGE).tables(key)
@@ -69,7 +65,7 @@ class Modules:
         return result_folder("networks", self.name)
 
     @property
-    def source(self) -> tuple[str, str, str]:
+    def source(self) -> Source:
         """What a result that rests on these modules is made from."""
         return self.folder, STAGE, self.key
 
@@ -151,20 +147,21 @@ def modules(
     falling = tuple(np.unique(np.array(cutoffs, float))[::-1].tolist())
     settings = Settings(falling, density, degree_cutoff, k_core, haircut, fluff, max_depth, loops)
     compute = Compute.choose("cpu", workers=workers)
-    if isinstance(source, pd.DataFrame):
-        found = _of_edges(edges_of(source), settings, compute)
-    elif isinstance(source, Network):
+    if isinstance(source, Network):
         found = _of_network(source, settings, compute)
-    elif isinstance(source, Study) or Path(source).is_dir():
-        found = _of_network(Network.load(as_study(source), name), settings, compute)
+    elif isinstance(source, pd.DataFrame) or not (
+        isinstance(source, Study) or Path(source).is_dir()
+    ):
+        found = _of_edge_list(source, settings, compute)
     else:
-        found = _of_edges(read_edges(Path(source)), settings, compute)
+        found = _of_network(Network.load(source, name), settings, compute)
     if found.summary.empty:
-        log.warning(
-            "the network has no modules: it may be too sparse. Try --k-core 2, or more edges"
-        )
+        log.warning(_why_none(found))
     if out is not None:
-        _write(found.tables, Path(out), force)
+        files = as_files(found.tables)
+        refuse_to_replace(Path(out), files, force)
+        for file, table in files.items():
+            save_tsv(table, Path(out, file))
     return found
 
 
@@ -172,7 +169,7 @@ def as_modules(source: ModulesLike, name: str, compute: Compute) -> Modules:
     """What an analysis was handed. A network with no modules yet is given the default ones."""
     if isinstance(source, Modules):
         return source
-    network = source if isinstance(source, Network) else Network.load(as_study(source), name)
+    network = source if isinstance(source, Network) else Network.load(source, name)
     study, folder = network.study, network.folder
     if study.published(folder, STAGE) and study.published(folder, NETWORK_STAGE) == network.key:
         return Modules.load(study, network.name)
@@ -197,10 +194,11 @@ def builders(network: Network) -> list[Experiment]:
     return [experiment for experiment in network.study.experiments if experiment.name in names]
 
 
-def _of_edges(edges: Edges, settings: Settings, compute: Compute) -> Modules:
-    _, tables = _describe(edges, settings, compute)
-    tables["modules"] = tables["modules"].reset_index(drop=True)
-    return Modules(Study(), "main", "", settings, tables, None)
+def _of_edge_list(source: pd.DataFrame | PathLike, settings: Settings, compute: Compute) -> Modules:
+    from coexa.engine.modules.edge_list import edges_of, read_edges
+
+    edges = edges_of(source) if isinstance(source, pd.DataFrame) else read_edges(Path(source))
+    return Modules(Study(), "main", "", settings, tables_of_edges(edges, settings, compute), None)
 
 
 def _of_network(network: Network, settings: Settings, compute: Compute) -> Modules:
@@ -208,15 +206,7 @@ def _of_network(network: Network, settings: Settings, compute: Compute) -> Modul
 
     def make() -> Tables:
         edges, rows = network_edges(network)
-        levels, tables = _describe(edges, settings, compute)
-        values, explained, correlations = eigengenes(levels, rows, experiments, compute)
-        members, summary = tables["modules"], tables["module_summary"]
-        members["eigengene_r"] = correlations.round(_ROUNDED)[members.index]
-        summary["variance_explained"] = explained.round(_ROUNDED)
-        tables["modules"] = members.reset_index(drop=True)
-        tables["eigengenes"] = _by_sample(summary, experiments, values.round(_ROUNDED))
-        tables["thresholds"] = _by_threshold(network, edges, levels[0], settings, compute)
-        return tables
+        return tables_of_network(edges, rows, experiments, network.thresholds, settings, compute)
 
     inputs = [(e.name, e.samples, e.values_key, e.rows_key) for e in experiments]
     options = {k: v.item() if isinstance(v, np.generic) else v for k, v in asdict(settings).items()}
@@ -229,67 +219,10 @@ def _of_network(network: Network, settings: Settings, compute: Compute) -> Modul
     return Modules(network.study, network.name, key, settings, tables, network)
 
 
-def _describe(
-    edges: Edges, settings: Settings, compute: Compute
-) -> tuple[list[Level], dict[str, pd.DataFrame]]:
-    """The index of the `modules` table is each row's place among the levels' members."""
-    graph = edges.graph()
-    scores, levels = mcode(graph, settings, compute)
-
-    def members_of(level: Level) -> pd.DataFrame:
-        columns: dict[str, Any] = {
-            "cutoff": np.full(len(level.members), level.cutoff),
-            "module": level.numbers,
-            "gene": edges.genes[level.members],
-            "degree": level.inside.degrees,
-            "strength": level.inside.sum_by_node(level.inside.weights).round(_ROUNDED),
-            "node_score": scores[level.members],
-        }
-        return pd.DataFrame(columns)
-
-    members = pd.concat(map(members_of, levels), ignore_index=True).sort_values(
-        ["cutoff", "module", "degree", "strength", "node_score"],
-        ascending=[False, True, False, False, False],
-    )
-    links, stability = relate(levels, len(edges.genes))
-    described = compute.map("Describing modules", lambda level: level.table(settings), levels)
-    summary = pd.concat(described, ignore_index=True)
-    summary["seed"] = edges.genes[np.concatenate([level.seeds for level in levels])]
-    summary["hub"] = members.drop_duplicates(["cutoff", "module"])["gene"].array
-    summary["stability"], summary["kind"] = stability, kinds(stability)
-    nodes = pd.DataFrame({"gene": edges.genes, "degree": graph.degrees, "node_score": scores})
-    tables = {"modules": members, "module_summary": summary, "module_links": links, "nodes": nodes}
-    return levels, tables
-
-
-def _by_sample(
-    summary: pd.DataFrame, experiments: Sequence[Experiment], values: NDArray[np.float64]
-) -> pd.DataFrame:
-    pairs = [(e.name, sample) for e in experiments for sample in e.samples]
-    samples = pd.DataFrame(pairs, columns=["experiment", "sample"], dtype="category")
-    table = summary[["cutoff", "module"]].merge(samples, how="cross")
-    return table.assign(eigengene=values.ravel())
-
-
-def _by_threshold(
-    network: Network, edges: Edges, own: Level, settings: Settings, compute: Compute
-) -> pd.DataFrame:
-    """A higher threshold's network is the top of this one; a lower one's is not stored."""
-    table, first_cutoff = network.thresholds, replace(settings, cutoffs=settings.cutoffs[:1])
-    wanted = table["edges"][(table["edges"] <= _SMALL_NETWORK) | (table.index % 5 == 0)]
-    smaller = sorted({int(n) for n in wanted if n < len(edges.first)}, reverse=True)
-
-    def count(strongest: int) -> int:
-        return len(mcode(edges.graph(strongest), first_cutoff)[1][0].seeds)
-
-    clusters = dict(zip(smaller, compute.map("Higher thresholds", count, smaller), strict=True))
-    clusters[len(edges.first)] = len(own.seeds)
-    return table.assign(clusters=table["edges"].map(clusters).astype("Int64"))
-
-
-def _write(tables: Tables, folder: Path, force: bool) -> None:
-    files = as_files(tables)
-    if not force and (taken := [file for file in files if (folder / file).exists()]):
-        raise CoexaError(f"{folder} already has {some_of(taken)}: add --force to replace them")
-    for file, table in files.items():
-        save_tsv(table, folder / file)
+def _why_none(found: Modules) -> str:
+    if not (edges := found.nodes["degree"].sum() // 2):
+        return "the network has no edges, and so no modules"
+    more = "build it with a lower --min-score" if found.network else "give more edges"
+    # A core of 2 takes a ring of three edges or more.
+    looser = "try --k-core 2, or " if found.settings.k_core > 2 and edges >= 3 else ""
+    return f"the network has no modules among its {edges:,} edges: {looser}{more}"

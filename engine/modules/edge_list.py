@@ -2,7 +2,6 @@
 
 import logging
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
-from coexa.engine.modules.graph import Graph
+from coexa.engine.modules.graph import Edges
 from coexa.engine.reading.gene_ids import turned_into_dates
 from coexa.engine.reading.long_table import long_table, top_rows, without_row_numbers
 from coexa.engine.reading.text import read_text
@@ -23,21 +22,6 @@ _END_TITLE = re.compile(
 )
 _SCORE_TITLE = re.compile(r"(?i)(\w+[ _.])?(score|weight|correlation)|r|cor|pcc|rho")
 _NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
-
-
-@dataclass(frozen=True)
-class Edges:
-    """Each edge once. `genes` are sorted by code point, which settles MCODE's ties."""
-
-    genes: "pd.Index[str]"
-    first: NDArray[np.intp]
-    second: NDArray[np.intp]
-    weights: NDArray[np.float64]
-
-    def graph(self, strongest: int | None = None) -> Graph:
-        """Of all the edges, or of that many from the top."""
-        part = slice(strongest)
-        return Graph.of(len(self.genes), self.first[part], self.second[part], self.weights[part])
 
 
 def read_edges(path: Path) -> Edges:

@@ -11,10 +11,14 @@ from threadpoolctl import threadpool_limits
 from coexa.engine.compute import Compute
 from coexa.engine.modules.mcode import Level
 from coexa.engine.store.experiment import Experiment
+from coexa.engine.store.treatment import count_by_row
 
 # Relative to a gene's level: less spread than this is rounding.
 _CONSTANT = 1e-12
 _MODULES_A_TASK = 32
+# Up to this order of matrix, finding all eigenvectors is quicker than iterating for one.
+_SMALL_MATRIX = 64
+_RESIDUAL = 1e-12
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,12 @@ class Profiles:
         varies = np.zeros((len(rows), len(experiments)), bool)
 
         def fill(at: int) -> None:
-            logs = log_values(experiments[at], rows)
-            centred = np.nan_to_num(logs - row_means(logs))
-            lengths = np.linalg.norm(centred, axis=1)
-            varies[:, at] = live = lengths > _CONSTANT * np.linalg.norm(np.nan_to_num(logs), axis=1)
-            values[live, starts[at] : starts[at + 1]] = centred[live] / lengths[live, None]
+            _, level, change = level_and_change(log_values(experiments[at], rows))
+            lengths = np.sqrt(np.vecdot(change, change))
+            varies[:, at] = live = lengths > _CONSTANT * np.sqrt(np.vecdot(level, level))
+            values[:, starts[at] : starts[at + 1]] = (
+                change / np.where(live, lengths, np.inf)[:, None]
+            )
 
         compute.map("Reading expression", fill, range(len(experiments)))
         return Profiles(values, varies, starts)
@@ -53,13 +58,24 @@ class Profiles:
 def log_values(experiment: Experiment, rows: NDArray[np.intp]) -> NDArray[np.float64]:
     """`rows` x samples, NaN for a gene that the experiment lacks."""
     own = pd.Index(experiment.rows()).get_indexer(pd.Index(rows))
-    return np.where(own[:, None] >= 0, experiment.log_values()[own], np.nan)
+    logs = experiment.log_values().take(own, axis=0)
+    logs[own < 0] = np.nan
+    return logs
 
 
 def row_means(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """A column of the means of what is not missing; 0 where all is."""
-    present = np.count_nonzero(~np.isnan(values), axis=1, keepdims=True)
-    return np.asarray(np.nansum(values, axis=1, keepdims=True) / np.maximum(present, 1))
+    present = ~np.isnan(values)
+    sums = np.einsum("ij->i", np.where(present, values, 0))
+    return np.asarray(sums / np.maximum(count_by_row(present), 1))[:, None]
+
+
+def level_and_change(
+    logs: NDArray[np.float64],
+) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.float64]]:
+    """What is present; the values; and those less their gene's mean. Both are 0 where missing."""
+    present = ~np.isnan(logs)
+    return present, np.where(present, logs, 0), np.where(present, logs - row_means(logs), 0)
 
 
 def eigengenes(
@@ -106,10 +122,28 @@ def eigengenes(
 
 def _first_component(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     """The first right singular vector, from the smaller of the two Gram matrices."""
-    from scipy.linalg import eigh
-
     is_wide = len(matrix) < matrix.shape[1]
     gram = matrix @ matrix.T if is_wide else matrix.T @ matrix
-    vector = eigh(gram, subset_by_index=(len(gram) - 1, len(gram) - 1))[1][:, 0]
+    vector = top_eigenvector(gram)
     vector = vector @ matrix if is_wide else vector
     return np.asarray(vector / np.linalg.norm(vector))
+
+
+def top_eigenvector(gram: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By Lanczos's method, with each new direction kept square to all earlier ones."""
+    if len(gram) <= _SMALL_MATRIX:
+        return np.linalg.eigh(gram)[1][:, -1]
+    basis, images = np.empty((2, *gram.shape))
+    direction = np.random.default_rng(0).normal(size=len(gram))
+    least = _RESIDUAL * np.linalg.norm(gram)
+    for size in range(1, len(gram) + 1):
+        basis[size - 1] = direction / np.linalg.norm(direction)
+        direction = images[size - 1] = gram @ basis[size - 1]
+        for _ in range(2):  # the second removes the rounding of the first
+            direction = direction - (basis[:size] @ direction) @ basis[:size]
+        rest = np.linalg.norm(direction)
+        if size % 8 == 0 or size == len(gram) or rest <= least:
+            best = np.linalg.eigh(basis[:size] @ images[:size].T)[1][:, -1]
+            if rest * abs(best[-1]) <= least:
+                break
+    return np.asarray(best @ basis[:size])

@@ -1,13 +1,21 @@
-"""An undirected graph, in the arrays that the kernels take."""
+"""An undirected graph: as a list of edges, and in the arrays that the kernels take."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from coexa.kernels.cpu.cores import BitRows
+
+@dataclass(frozen=True)
+class Edges:
+    """Each edge once. `genes` are sorted by code point, which settles MCODE's ties."""
+
+    genes: "pd.Index[str]"
+    first: NDArray[np.intp]
+    second: NDArray[np.intp]
+    weights: NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -26,17 +34,19 @@ class Graph:
         second: NDArray[np.integer[Any]],
         weights: NDArray[np.float64] | None = None,
     ) -> "Graph":
-        """From edges that are each listed once."""
-        from scipy.sparse import csr_array
-
+        """From edges that are each listed once. With no `weights`, each weighs 1."""
         has_loop, joins = np.zeros(nodes, bool), first != second
         has_loop[first[~joins]] = True
-        first, second = first[joins].astype(np.int32), second[joins].astype(np.int32)
-        weights = np.ones(len(first)) if weights is None else weights[joins]
-        ends = (np.concatenate([first, second]), np.concatenate([second, first]))
-        matrix = csr_array((np.tile(weights, 2), ends), shape=(nodes, nodes))
-        starts, neighbours = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32)
-        return Graph(starts, neighbours, matrix.data, has_loop)
+        first, second = first[joins].astype(np.int64), second[joins].astype(np.int64)
+        pairs = np.concatenate([first << 32 | second, second << 32 | first])
+        if weights is None:
+            pairs.sort()
+            weights = np.broadcast_to(1.0, len(pairs))
+        else:
+            order = pairs.argsort()
+            pairs, weights = pairs[order], np.tile(weights[joins], 2)[order]
+        starts = pairs.searchsorted(np.arange(nodes + 1) << 32)
+        return Graph(starts, pairs.astype(np.int32), weights, has_loop)
 
     @property
     def degrees(self) -> NDArray[np.int64]:
@@ -47,21 +57,27 @@ class Graph:
         sums = np.add.reduceat(np.append(per_edge, 0.0), self.starts[:-1])
         return np.where(self.degrees > 0, sums, 0.0)
 
-    def induced(self, members: NDArray[np.int32], bounds: NDArray[np.int64]) -> "Graph":
+    def induced(self, members: NDArray[np.intp], bounds: NDArray[np.int64]) -> "Graph":
         """The subgraph of each `members[bounds[g]:bounds[g + 1]]`, on positions in `members`."""
-        from coexa.kernels.cpu.clusters import induced
+        from coexa.kernels.cpu.clusters import induce
 
-        arrays = induced(self.starts, self.neighbours, self.weights, members, bounds)
-        return Graph(*arrays, self.has_loop[members])
+        room, position = self.degrees[members].sum(), np.full(len(self.has_loop), -1, np.int32)
+        starts = np.zeros(len(members) + 1, np.int64)
+        neighbours, edges = np.empty(room, np.int32), np.empty(room, np.int64)
+        induce(self.starts, self.neighbours, members, bounds, position, starts, neighbours, edges)
+        weights = self.weights[edges[: starts[-1]]]
+        return Graph(starts, neighbours[: starts[-1]], weights, self.has_loop[members])
 
-    def bit_rows(self, label: NDArray[np.integer[Any]]) -> "BitRows":
-        """With node v renamed `label[v]`. Neighbours with close labels share their words."""
-        from coexa.kernels.cpu.cores import bit_rows
+    def in_cores(self, group: NDArray[np.int32], k: int) -> NDArray[np.bool_]:
+        """Which nodes are in the k-core of their group. Group -1 is none."""
+        from coexa.kernels.cpu.clusters import peel
 
-        return bit_rows(self.starts, self.neighbours, label.astype(np.int32))
+        degree, queue = np.zeros((2, len(group)), np.int32)
+        peel(self.starts, self.neighbours, group, k, degree, queue)
+        return np.asarray(degree >= k)
 
     def triangles(self) -> NDArray[np.int64]:
         """The edges among each node's neighbours."""
-        from coexa.kernels.cpu.cores import triangles
+        from coexa.kernels.cpu.cores import bit_rows, triangles
 
-        return triangles(self.bit_rows(np.arange(len(self.has_loop))))
+        return triangles(bit_rows(self.starts, self.neighbours, np.arange(len(self.has_loop))))

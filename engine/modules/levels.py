@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from coexa.engine.modules.mcode import Level
 
@@ -14,20 +13,18 @@ STABLE, DEPENDENT = "stable", "cutoff-dependent"
 LEAST_STABLE = 0.5
 
 
-def relate(levels: Sequence[Level], genes: int) -> tuple[pd.DataFrame, NDArray[np.float64]]:
+def relate(levels: Sequence[Level]) -> tuple[pd.DataFrame, NDArray[np.float64]]:
     """The links between consecutive levels, and each module's stability, level after level.
 
     Stability is the Jaccard index with the closest module, at the other cutoff where that is least.
     """
-    holds = [
-        csr_array((np.ones_like(each.members), each.members, each.bounds), (len(each.seeds), genes))
-        for each in levels
-    ]
+    holds = [pd.DataFrame({"node": each.members, "module": each.numbers - 1}) for each in levels]
     stability = [np.full(len(level.seeds), np.nan) for level in levels]
     links = [_links(0.0, 0.0, *np.zeros((4, 0), int))]
     for upper, lower in combinations(range(len(levels)), 2):
-        overlap = (holds[upper] @ holds[lower].T).sorted_indices().tocoo()
-        (parent, child), shared = overlap.coords, overlap.data
+        _, above, below = holds[upper].merge(holds[lower], on="node").to_numpy().T
+        pairs, shared = np.unique(above << 32 | below, return_counts=True)
+        parent, child = np.divmod(pairs, 1 << 32)
         child_sizes = levels[lower].sizes[child]
         jaccard = shared / (levels[upper].sizes[parent] + child_sizes - shared)
         for at, modules in ((upper, parent), (lower, child)):
@@ -45,15 +42,15 @@ def kinds(stability: NDArray[np.float64]) -> NDArray[np.str_]:
     return np.select([stability >= LEAST_STABLE, stability < LEAST_STABLE], [STABLE, DEPENDENT], "")
 
 
-def _links(cutoff: float, child_cutoff: float, *columns: NDArray[np.integer]) -> pd.DataFrame:
+def _links(cutoff: float, child_cutoff: float, *columns: NDArray[np.int64]) -> pd.DataFrame:
     parent, child, shared, child_sizes = columns
     return pd.DataFrame(
         {
             "cutoff": np.full(len(parent), cutoff),
-            "module": parent + np.int64(1),
+            "module": parent + 1,
             "child_cutoff": np.full(len(parent), child_cutoff),
-            "child_module": child + np.int64(1),
-            "shared": shared.astype(np.int64),
+            "child_module": child + 1,
+            "shared": shared,
             "share_of_child": shared / child_sizes,
         }
     )

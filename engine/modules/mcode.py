@@ -31,13 +31,14 @@ class Settings:
     loops: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("density", self.density, ("legacy", "current"))
+        require_choice("--density", self.density, ("legacy", "current"))
         if not self.cutoffs or not all(0 <= cutoff <= 1 for cutoff in self.cutoffs):
-            raise CoexaError(f"cutoffs is {list(self.cutoffs)}; give one or more from 0 to 1")
+            raise CoexaError(f"--cutoffs is {list(self.cutoffs)}; give one or more from 0 to 1")
         if self.fluff is not None and not 0 <= self.fluff <= 1:
-            raise CoexaError(f"fluff is {self.fluff}; it is a density, from 0 to 1")
-        for option, least in (("degree_cutoff", 2), ("k_core", 2), ("max_depth", 1)):
-            require_whole(option, getattr(self, option), least)
+            raise CoexaError(f"--fluff is {self.fluff}; it is a density, from 0 to 1")
+        require_whole("--degree-cutoff", self.degree_cutoff, 2)
+        require_whole("--k-core", self.k_core, 2)
+        require_whole("--max-depth", self.max_depth, 1)
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,8 @@ class Level:
     """
 
     cutoff: float
-    seeds: NDArray[np.int32]
-    members: NDArray[np.int32]
+    seeds: NDArray[np.intp]
+    members: NDArray[np.intp]
     bounds: NDArray[np.int64]
     inside: Graph
 
@@ -90,19 +91,19 @@ def mcode(
     """The node scores, and the clusters at each cutoff. With no `compute`, in this thread."""
     scores = _node_scores(graph, settings, compute)
     by_score = np.argsort(-scores, kind="stable")
-    is_fluff = np.zeros(len(scores), bool)
-    if settings.fluff is not None:
-        is_fluff = neighbourhood_densities(graph, settings) > settings.fluff
+    fluff = settings.fluff
+    is_fluff = None if fluff is None else neighbourhood_densities(graph, settings) > fluff
 
     def level(cutoff: float) -> Level:
-        from coexa.kernels.cpu.clusters import grow
-
-        options = (float(cutoff), int(settings.k_core), settings.haircut, int(settings.max_depth))
-        seeds, members = grow(graph.starts, graph.neighbours, scores, by_score, is_fluff, *options)
-        as_found = np.cumsum(np.diff(seeds, prepend=-1) != 0) - 1
-        unranked = _level(graph, cutoff, seeds, members, as_found)
-        ranks = np.argsort(np.argsort(-unranked.scores(settings), kind="stable"))
-        return _level(graph, cutoff, seeds, members, ranks[as_found])
+        group, members = _grow(graph, scores, by_score, cutoff, settings)
+        cluster = group[members]
+        if is_fluff is not None:
+            cluster, members = _with_fluff(graph, group, members, is_fluff)
+        places, cluster = np.unique(cluster, return_inverse=True)
+        unranked = _level(graph, cutoff, by_score[places], cluster, members)
+        best_first = np.argsort(-unranked.scores(settings), kind="stable")
+        ranked = np.argsort(best_first)[cluster]
+        return _level(graph, cutoff, unranked.seeds[best_first], ranked, members)
 
     return scores, _each(compute, "Growing modules", level, settings.cutoffs)
 
@@ -115,12 +116,11 @@ def neighbourhood_densities(graph: Graph, settings: Settings) -> NDArray[np.floa
 
 
 def _node_scores(graph: Graph, settings: Settings, compute: Compute | None) -> NDArray[np.float64]:
-    from coexa.kernels.cpu.cores import neighbourhood_cores
+    from coexa.kernels.cpu.cores import bit_rows, neighbourhood_cores
 
     by_degree = np.argsort(-graph.degrees, kind="stable")
-    label = np.argsort(by_degree)
-    rows, has_loop = graph.bit_rows(label), graph.has_loop[by_degree]
-    cores = np.zeros((len(label), 4), np.int64)
+    rows = bit_rows(graph.starts, graph.neighbours, by_degree)
+    has_loop, cores = graph.has_loop[by_degree], np.zeros((len(by_degree), 4), np.int64)
     # Every task takes nodes of all degrees, so that they are equally long.
     tasks = min(1 + len(graph.neighbours) // _EDGES_A_TASK, 16 * compute.workers) if compute else 1
 
@@ -128,7 +128,7 @@ def _node_scores(graph: Graph, settings: Settings, compute: Compute | None) -> N
         neighbourhood_cores(rows, has_loop, task, tasks, cores)
 
     _each(compute, "Scoring genes", score, range(tasks))
-    k, nodes, edges, loops = cores[label].T
+    k, nodes, edges, loops = cores[np.argsort(by_degree)].T
     scores = _density(edges + loops * settings.loops, nodes, settings) * k
     return np.where(graph.degrees >= settings.degree_cutoff, scores, 0.0)
 
@@ -141,17 +141,50 @@ def _density(edges: NDArray[Any], nodes: NDArray[Any], settings: Settings) -> ND
     return np.asarray(edges / np.maximum(possible, 1))
 
 
+def _grow(
+    graph: Graph,
+    scores: NDArray[np.float64],
+    by_score: NDArray[np.intp],
+    cutoff: float,
+    settings: Settings,
+) -> tuple[NDArray[np.int32], NDArray[np.intp]]:
+    """The place in `by_score` of the seed that reached each node, and the nodes in clusters."""
+    from coexa.kernels.cpu.clusters import walk
+
+    group, path = np.full(len(scores), -1, np.int32), np.empty((len(scores), 2), np.int64)
+    limits = float(cutoff), int(settings.max_depth)
+    walk(graph.starts, graph.neighbours, scores, by_score, *limits, group, path)
+    is_large = np.bincount(group)[group] > settings.k_core
+    in_core = graph.in_cores(np.where(is_large, group, -1), int(settings.k_core))
+    stays = np.isin(group, group[in_core])
+    if settings.haircut:
+        stays = graph.in_cores(np.where(stays, group, -1), 2)
+    return group, np.flatnonzero(stays)
+
+
+def _with_fluff(
+    graph: Graph, group: NDArray[np.int32], members: NDArray[np.intp], is_fluff: NDArray[np.bool_]
+) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Each membership's cluster and node. Fluff is what only a later seed reaches."""
+    nodes = len(group)
+    owner = np.full(nodes, nodes)
+    owner[members] = group[members]
+    beside = np.repeat(owner, graph.degrees)
+    joins = is_fluff[graph.neighbours] & (group[graph.neighbours] > beside)
+    clusters, fluff = np.divmod(np.unique(beside[joins] * nodes + graph.neighbours[joins]), nodes)
+    return np.append(group[members], clusters), np.append(members, fluff)
+
+
 def _level(
     graph: Graph,
     cutoff: float,
-    seeds: NDArray[np.int32],
-    members: NDArray[np.int32],
+    seeds: NDArray[np.intp],
     cluster: NDArray[np.intp],
+    members: NDArray[np.intp],
 ) -> Level:
-    order = np.lexsort((members, cluster))
     bounds = np.append(0, np.cumsum(np.bincount(cluster)))
-    members = members[order]
-    return Level(cutoff, seeds[order][bounds[:-1]], members, bounds, graph.induced(members, bounds))
+    members = members[np.lexsort((members, cluster))]
+    return Level(cutoff, seeds, members, bounds, graph.induced(members, bounds))
 
 
 def _each(

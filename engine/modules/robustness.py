@@ -1,6 +1,6 @@
 """Whether random networks of the same size would have had such modules."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -21,7 +21,7 @@ REAL, SHUFFLED, SWAPPED = MODELS = ("real", "shuffled scores", "swapped edges")
 _VERSION = 1
 _ATTEMPTS_AN_EDGE = 10
 _PAPER_SWAPS_A_NODE = 4
-_BYTES_AN_EDGE = 250
+_BYTES_AN_EDGE = 200
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,9 +68,8 @@ def robustness(
         memory: The memory to plan for, in bytes or as "2GB". By default what is free.
         workers: How many tasks run at once. By default one for each core.
     """
-    require_whole("repeats", repeats, 1)
-    require_whole("seed", seed, 0)
-    require_choice("swaps", swaps, ("mixed", "paper"))
+    repeats, seed = require_whole("--repeats", repeats, 1), require_whole("--seed", seed, 0)
+    require_choice("--swaps", swaps, ("mixed", "paper"))
     compute = Compute.choose("cpu", memory, workers)
     found = as_modules(study, name, compute)
     network, settings = found.require_network("scores to shuffle"), found.settings
@@ -89,13 +88,12 @@ def robustness(
             return share_kept(real, ends), pd.concat(level.table(settings) for level in levels)
 
         runs = [(model, repeat + 1) for model in (SWAPPED, SHUFFLED) for repeat in range(repeats)]
-        fitting = compute.memory // (_BYTES_AN_EDGE * len(real) + 1)
-        limited = replace(compute, workers=max(1, min(compute.workers, fitting)))
+        limited = compute.within(_BYTES_AN_EDGE * len(real) + 1)
         results = dict(zip(runs, limited.map("Random networks", cluster, runs), strict=True))
         results[REAL, 1] = (1.0, found.summary[results[runs[0]][1].columns])
         return _tables(dict(sorted(results.items())), settings.cutoffs)
 
-    options = {"repeats": int(repeats), "swaps": swaps, "seed": int(seed)}
+    options = {"repeats": repeats, "swaps": swaps, "seed": seed}
     _, tables = Stage(found.study, found.folder, "robustness").produce(
         key_of(_VERSION, found.key, options), make, [found.source], {"options": options}
     )

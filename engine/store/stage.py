@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from coexa.engine.store.study import Study
 
 Tables = Mapping[str, pd.DataFrame]
+# The folder, stage and key of a result that another rests on.
+Source = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,10 @@ class Stage:
         self,
         digest: str,
         make: Callable[[], Tables],
-        made_from: Sequence[tuple[str, str, str]],
+        made_from: Sequence[Source],
         facts: Mapping[str, Any] | None = None,
     ) -> tuple[str, Tables]:
-        """The key and the tables. `made_from` has the folder, stage and key of each input."""
+        """The key and the tables. `facts` are saved with them, and `make` may add to them."""
         study, key = self.study, f"{self.name}/{digest}"
         with study.writing():
             if study.records.has(key):

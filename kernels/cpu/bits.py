@@ -13,7 +13,18 @@ from numpy.typing import NDArray
 from coexa.kernels.cpu.compiling import inlined
 
 ONE = np.uint64(1)
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_MIX, _SECOND_MIX = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+
+
+def _bit(typing_context: Any, position: Any) -> Any:
+    """Its bit within the word `position >> 6`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.shl(word(1), builder.and_(arguments[0], word(63)))
+
+    return types.uint64(types.int64), generate
 
 
 def _popcount(typing_context: Any, word: Any) -> Any:
@@ -46,24 +57,19 @@ def _prefetch(typing_context: Any, array: Any, element: Any) -> Any:
     return types.void(array, types.intp), generate
 
 
+bit = cast(Callable[[Any], np.uint64], intrinsic(_bit))
 prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))
 popcount = cast(Callable[[Any], int], intrinsic(_popcount))
 lowest_bit = cast(Callable[[Any], int], intrinsic(_lowest_bit))
 
 
 @inlined
-def bit(position: int) -> np.uint64:
-    """Its bit within the word `position >> 6`."""
-    return ONE << np.uint64(position & 63)
-
-
-@inlined
-def random_below(state: np.uint64, limit: int) -> tuple[np.uint64, int]:
+def random_below(state: np.uint64, limit: int) -> tuple[np.uint64, np.int64]:
     """A step of SplitMix64: the next state, and a number from 0 to `limit` - 1 (below 2^32)."""
-    state += _GOLDEN_RATIO
-    z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state, int(np.int64(((z >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32)))
+    state += GOLDEN_RATIO
+    z = (state ^ (state >> 30)) * _FIRST_MIX
+    z = (z ^ (z >> 27)) * _SECOND_MIX
+    return state, np.int64(((z >> 32) * np.uint64(limit)) >> 32)
 
 
 def random_states(count: int, *seed: int) -> NDArray[np.uint64]:

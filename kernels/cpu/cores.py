@@ -9,73 +9,40 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, popcount
-from coexa.kernels.cpu.compiling import inlined, kernel
+from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, popcount, prefetch
+from coexa.kernels.cpu.compiling import inner, kernel
+
+# Unsigned, so that numba does not check an index for counting from the end.
+Words = Spans = NDArray[np.uint64]
+Places = NDArray[np.uint32]
 
 
 class BitRows(NamedTuple):
-    """Node v has the `words[starts[v]:starts[v + 1]]`, which stand at those `places` of its row."""
+    """Node v has the `words[slice(*spans[v])]`, which stand at those `places` of its row."""
 
-    starts: NDArray[np.int64]
-    places: NDArray[np.uint32]
-    words: NDArray[np.uint64]
+    spans: Spans
+    places: Places
+    words: Words
+
+    @staticmethod
+    def empty(nodes: int, words: int) -> "BitRows":
+        """With one word to spare: to avoid a branch, kernels write a word and then decide on it."""
+        spans = np.empty((nodes, 2), np.uint64)
+        return BitRows(spans, np.empty(words + 1, np.uint32), np.empty(words + 1, np.uint64))
+
+    def blank_row(self) -> Words:
+        return np.zeros(len(self.spans) // 64 + 1, np.uint64)
 
 
-@kernel()
 def bit_rows(
-    starts: NDArray[np.int64], neighbours: NDArray[np.int32], label: NDArray[np.int32]
+    starts: NDArray[np.int64], neighbours: NDArray[np.int32], order: NDArray[np.intp]
 ) -> BitRows:
-    """The graph with each node v renamed `label[v]`."""
-    nodes = len(label)
-    node_of = np.empty(nodes, np.int32)
-    for node in range(nodes):
-        node_of[label[node]] = node
-    row = np.zeros(nodes // 64 + 1, np.uint64)
-    word_starts = np.zeros(nodes + 1, np.int64)
-    places, words = np.empty(len(neighbours), np.uint32), np.empty(len(neighbours), np.uint64)
-    end = 0
-    for new in range(nodes):
-        for at in range(starts[node_of[new]], starts[node_of[new] + 1]):
-            other = label[neighbours[at]]
-            if not row[other >> 6]:
-                places[end] = other >> 6
-                end += 1
-            row[other >> 6] |= bit(other)
-        for at in range(word_starts[new], end):
-            words[at], row[places[at]] = row[places[at]], 0
-        word_starts[new + 1] = end
-    return BitRows(word_starts, places[:end], words[:end])
+    """The graph with node `order[v]` renamed v. Neighbours with close names share their words."""
+    rows = BitRows.empty(len(order), len(neighbours))
+    _pack(starts, neighbours, order, np.argsort(order), rows.blank_row(), *rows)
+    return rows
 
 
-@inlined
-def _list_neighbours(
-    rows: BitRows, node: int, marked: NDArray[np.uint64], listed: NDArray[np.uint32]
-) -> int:
-    count = 0
-    for at in range(rows.starts[node], rows.starts[node + 1]):
-        word = marked[rows.places[at]] = rows.words[at]
-        while word:
-            listed[count] = 64 * rows.places[at] + lowest_bit(word)
-            count += 1
-            word &= word - ONE
-    return count
-
-
-@inlined
-def _clear(rows: BitRows, node: int, marked: NDArray[np.uint64]) -> None:
-    for at in range(rows.starts[node], rows.starts[node + 1]):
-        marked[rows.places[at]] = 0
-
-
-@inlined
-def _count_among(rows: BitRows, node: int, alive: NDArray[np.uint64]) -> int:
-    count = 0
-    for at in range(np.uint64(rows.starts[node]), np.uint64(rows.starts[node + 1])):
-        count += popcount(rows.words[at] & alive[rows.places[at]])
-    return count
-
-
-@kernel()
 def neighbourhood_cores(
     rows: BitRows, has_loop: NDArray[np.bool_], first: int, step: int, out: NDArray[np.int64]
 ) -> None:
@@ -84,37 +51,145 @@ def neighbourhood_cores(
     Its columns are the highest core's k, nodes, edges and loops.
     """
     nodes = len(has_loop)
-    alive = np.zeros(nodes // 64 + 1, np.uint64)
-    degree = np.zeros(nodes, np.int32)
-    left, dropped = np.empty(nodes, np.uint32), np.empty(nodes, np.uint32)
-    for node in range(first, nodes, step):
+    local, alive = BitRows.empty(nodes, int(rows.spans.max(initial=0))), rows.blank_row()
+    (left, dropped), degree = np.empty((2, nodes), np.uint32), np.empty(nodes, np.int32)
+    _cores(*rows, has_loop, first, step, *local, alive, left, dropped, degree, out)
+
+
+def triangles(rows: BitRows) -> NDArray[np.int64]:
+    """The edges among each node's neighbours."""
+    ends = np.zeros(len(rows.spans), np.int64)
+    _count_shared(*rows, rows.blank_row(), np.empty(len(ends), np.uint32), ends)
+    return ends // 2
+
+
+@kernel()
+def _pack(
+    starts: NDArray[np.int64],
+    neighbours: NDArray[np.int32],
+    order: NDArray[np.intp],
+    name: NDArray[np.intp],
+    row: Words,
+    spans: Spans,
+    places: Places,
+    words: Words,
+) -> None:
+    end = 0
+    for node in range(len(order)):
+        first = end
+        for at in range(starts[order[node]], starts[order[node] + 1]):
+            other = name[neighbours[at]]
+            places[end] = other >> 6
+            end += not row[other >> 6]
+            row[other >> 6] |= bit(other)
+        for at in range(first, end):
+            words[at], row[places[at]] = row[places[at]], 0
+        spans[node, 0], spans[node, 1] = first, end
+
+
+@inner()
+def _mark(spans: Spans, places: Places, words: Words, node: int, row: Words, listed: Places) -> int:
+    """Put the node's neighbours in `row` and in `listed`, and count them."""
+    count = 0
+    for at in range(spans[node, 0], spans[node, 1]):
+        word = row[places[at]] = words[at]
+        while word:
+            listed[count] = 64 * places[at] + lowest_bit(word)
+            count += 1
+            word &= word - ONE
+    return count
+
+
+@kernel()
+def _count_shared(
+    spans: Spans, places: Places, words: Words, row: Words, listed: Places, out: NDArray[np.int64]
+) -> None:
+    for node in range(len(spans)):
+        for neighbour in range(_mark(spans, places, words, node, row, listed)):
+            other = listed[neighbour]
+            if other > node:
+                shared = 0
+                for at in range(spans[other, 0], spans[other, 1]):
+                    shared += popcount(words[at] & row[places[at]])
+                out[node] += shared
+                out[other] += shared
+        for at in range(spans[node, 0], spans[node, 1]):
+            row[places[at]] = 0
+
+
+@inner()
+def _narrow(
+    spans: Spans,
+    places: Places,
+    words: Words,
+    alive: Words,
+    left: Places,
+    count: int,
+    new_spans: Spans,
+    new_places: Places,
+    new_words: Words,
+    degree: NDArray[np.int32],
+) -> None:
+    """Copy the rows of `left[:count]`, maybe onto themselves, with only the nodes still alive."""
+    end = np.uint64(0)
+    for each in range(count):
+        node, first, ones = left[each], end, 0
+        # Rows are short and far apart, so the processor would wait for each.
+        coming = left[each + 1 if each + 1 < count else each]
+        for ahead in range(np.int64(spans[coming, 0]), np.int64(spans[coming, 1]), 8):
+            prefetch(words, ahead)
+            prefetch(places, ahead)
+        for at in range(spans[node, 0], spans[node, 1]):
+            place = places[at]
+            word = words[at] & alive[place]
+            new_places[end], new_words[end] = place, word
+            end += np.uint64(word != 0)
+            ones += popcount(word)
+        new_spans[node, 0], new_spans[node, 1], degree[node] = first, end, ones
+
+
+@kernel()
+def _cores(
+    all_spans: Spans,
+    all_places: Places,
+    all_words: Words,
+    has_loop: NDArray[np.bool_],
+    first: int,
+    step: int,
+    spans: Spans,
+    places: Places,
+    words: Words,
+    alive: Words,
+    left: Places,
+    dropped: Places,
+    degree: NDArray[np.int32],
+    out: NDArray[np.int64],
+) -> None:
+    for node in range(first, len(has_loop), step):
         # The node touches all its neighbours, so it joins their highest core and adds 1 to its k.
-        count = _list_neighbours(rows, node, alive, left)
-        k, recount = -1, True
+        count, k = _mark(all_spans, all_places, all_words, node, alive, left), -1
+        _narrow(all_spans, all_places, all_words, alive, left, count, spans, places, words, degree)
         while count > k + 1:  # a higher core needs k + 2 nodes
-            if recount:
-                for at in range(count):
-                    degree[left[at]] = _count_among(rows, left[at], alive)
-            least, ends = count, 0
+            least, ends, loops = count, 0, 0
             for at in range(count):
-                least = min(least, degree[left[at]])
-                ends += degree[left[at]]
+                own = degree[left[at]]
+                least = own if own < least else least
+                ends += own
+                loops += has_loop[left[at]]
             # Some core has k >= edges / nodes, so the ones below that need no visit.
-            k = max(k, (ends - 1) // (2 * count))
+            if ends > 2 * count * (k + 1):
+                k = (ends - 1) // (2 * count)
             if least > k:
                 k = least
-                loops = int(has_loop[node])
-                for at in range(count):
-                    loops += has_loop[left[at]]
                 out[node, 0], out[node, 1] = k + 1, count + 1
-                out[node, 2], out[node, 3] = ends // 2 + count, loops
+                out[node, 2], out[node, 3] = ends // 2 + count, loops + has_loop[node]
 
             # Drop all that cannot be in a higher core. The rest are then counted afresh, or told
             # of each lost neighbour, whichever is less work.
             kept = gone = cost_of_recount = cost_of_update = 0
             for at in range(count):
                 other = left[at]
-                length = rows.starts[other + 1] - rows.starts[other]
+                length = np.int64(spans[other, 1] - spans[other, 0])
                 if degree[other] > k:
                     left[kept] = other
                     kept += 1
@@ -124,28 +199,15 @@ def neighbourhood_cores(
                     gone += 1
                     alive[other >> 6] ^= bit(other)
                     cost_of_update += length + 6 * degree[other]
-            count, recount = kept, cost_of_recount < cost_of_update
-            for other in dropped[: 0 if recount else gone]:
-                for at in range(np.uint64(rows.starts[other]), np.uint64(rows.starts[other + 1])):
-                    word = rows.words[at] & alive[rows.places[at]]
+            count = kept
+            if cost_of_recount < cost_of_update:
+                _narrow(spans, places, words, alive, left, count, spans, places, words, degree)
+                continue
+            for at in range(gone):
+                for entry in range(spans[dropped[at], 0], spans[dropped[at], 1]):
+                    word = words[entry] & alive[places[entry]]
                     while word:
-                        degree[np.uint64(64 * rows.places[at] + lowest_bit(word))] -= 1
+                        degree[np.uint64(64 * places[entry] + lowest_bit(word))] -= 1
                         word &= word - ONE
-        _clear(rows, node, alive)
-
-
-@kernel()
-def triangles(rows: BitRows) -> NDArray[np.int64]:
-    """The edges among each node's neighbours."""
-    nodes = len(rows.starts) - 1
-    marked, neighbours = np.zeros(nodes // 64 + 1, np.uint64), np.empty(nodes, np.uint32)
-    ends = np.zeros(nodes, np.int64)
-    for node in range(nodes):
-        for other in neighbours[: _list_neighbours(rows, node, marked, neighbours)]:
-            if other > node:
-                shared = _count_among(rows, other, marked)
-                ends[node] += shared
-                ends[other] += shared
-        ends[node] //= 2
-        _clear(rows, node, marked)
-    return ends
+        for at in range(count):
+            alive[left[at] >> 6] = 0

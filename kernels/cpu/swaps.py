@@ -3,82 +3,81 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu.bits import prefetch, random_below
-from coexa.kernels.cpu.compiling import inlined, inner, kernel
+from coexa.kernels.cpu.bits import GOLDEN_RATIO, prefetch, random_below
+from coexa.kernels.cpu.compiling import inner, kernel
 
 _BATCH = 32
 
 
-@kernel()
 def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.uint64) -> None:
     """Rewire `ends` (edges x 2) in place.
 
     An attempt turns two random edges a-b and c-d into a-c and b-d, unless that would make a loop
     or repeat an edge. It stops after `attempts`, or when `enough` have succeeded.
     """
-    edges, size = len(ends), 4
-    while size < 4 * edges:
-        size *= 2
-    table = np.zeros(size, np.uint64)
-    for edge in range(edges):
-        _add(table, _key(ends[edge, 0], ends[edge, 1]))
-    # A pick is one end of an edge; its other end is at pick ^ 1.
-    flat, picks = ends.reshape(-1), np.empty((_BATCH, 2), np.int64)
+    table = np.zeros(1 << (4 * len(ends)).bit_length(), np.uint64)
+    _swap(ends.reshape(-1), attempts, enough, state, table, np.empty(2 * _BATCH, np.int64))
+
+
+@kernel()
+def _swap(
+    ends: NDArray[np.int32],
+    attempts: int,
+    enough: int,
+    state: np.uint64,
+    table: NDArray[np.uint64],
+    picks: NDArray[np.int64],
+) -> None:
+    """A pick is one end of an edge, whose other end is at pick ^ 1. `table` is a set of edges."""
+    for end in range(0, len(ends), 2):
+        key = _key(ends[end], ends[end + 1])
+        table[_slot(table, key)] = key
     for done in range(0, attempts, _BATCH):
         # Nearly every read would miss the cache, so a batch first asks for all that it will need.
+        for at in range(2 * _BATCH):
+            state, picks[at] = random_below(state, len(ends))
+            prefetch(ends, picks[at])
+        for at in range(2 * _BATCH):
+            # a with b and c, and then d with c and b.
+            side = at & 1
+            node = ends[picks[at] ^ side]
+            prefetch(table, _home(table, _key(node, ends[picks[at] ^ side ^ 1])))
+            prefetch(table, _home(table, _key(node, ends[picks[at ^ 1] ^ side])))
         for at in range(_BATCH):
-            for side in range(2):
-                state, picks[at, side] = random_below(state, 2 * edges)
-                prefetch(flat, picks[at, side])
-        for at in range(_BATCH):
-            for key in _four_keys(flat, picks[at, 0], picks[at, 1]):
-                prefetch(table, _home(key, size - 1))
-        for at in range(min(_BATCH, attempts - done)):
-            first, second = picks[at, 0], picks[at, 1]
-            ab, cd, ac, bd = _four_keys(flat, first, second)
-            if flat[first] == flat[second] or flat[first ^ 1] == flat[second ^ 1]:
-                continue
-            if table[_slot(table, ac)] or table[_slot(table, bd)]:
-                continue
-            if not enough:
+            if not enough or done + at == attempts:
                 return
-            _remove(table, ab)
-            _remove(table, cd)
-            _add(table, ac)
-            _add(table, bd)
-            flat[first ^ 1], flat[second] = flat[second], flat[first ^ 1]
+            first, second = picks[2 * at], picks[2 * at + 1]
+            a, b, c, d = ends[first], ends[first ^ 1], ends[second], ends[second ^ 1]
+            ac, bd = _key(a, c), _key(b, d)
+            for_ac, for_bd = _slot(table, ac), _slot(table, bd)
+            if a == c or b == d or table[for_ac] | table[for_bd]:
+                continue
+            table[for_ac] = ac
+            table[_slot(table, bd) if for_bd == for_ac else for_bd] = bd
+            _remove(table, _key(a, b))
+            _remove(table, _key(c, d))
+            ends[first ^ 1], ends[second] = c, b
             enough -= 1
-
-
-@inlined
-def _four_keys(flat: NDArray[np.int32], first: int, second: int) -> tuple[np.uint64, ...]:
-    a, b, c, d = flat[first], flat[first ^ 1], flat[second], flat[second ^ 1]
-    return _key(a, b), _key(c, d), _key(a, c), _key(b, d)
 
 
 @inner()
 def _key(a: int, b: int) -> np.uint64:
     """Well mixed, different for each pair, and never 0, which marks an empty slot."""
-    return np.uint64(min(a, b) << 32 | max(a, b)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.uint64(a << 32 | b if a < b else b << 32 | a) * GOLDEN_RATIO
 
 
 @inner()
-def _home(key: np.uint64, mask: int) -> int:
-    return int(np.int64(key >> np.uint64(32))) & mask
+def _home(table: NDArray[np.uint64], key: np.uint64) -> int:
+    return np.int64(key >> 32) & (len(table) - 1)
 
 
 @inner()
 def _slot(table: NDArray[np.uint64], key: np.uint64) -> int:
     """Where the key is, or where it would go: a hash set with linear probing."""
-    slot = _home(key, len(table) - 1)
+    slot = _home(table, key)
     while table[slot] and table[slot] != key:
         slot = (slot + 1) & (len(table) - 1)
     return slot
-
-
-@inner()
-def _add(table: NDArray[np.uint64], key: np.uint64) -> None:
-    table[_slot(table, key)] = key
 
 
 @inner()
@@ -87,7 +86,7 @@ def _remove(table: NDArray[np.uint64], key: np.uint64) -> None:
     mask, gap = len(table) - 1, _slot(table, key)
     slot = (gap + 1) & mask
     while table[slot]:
-        if (slot - _home(table[slot], mask)) & mask >= (slot - gap) & mask:
+        if (slot - _home(table, table[slot])) & mask >= (slot - gap) & mask:
             table[gap], gap = table[slot], slot
         slot = (slot + 1) & mask
     table[gap] = 0

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import hypergeom, mannwhitneyu, ttest_ind
 
 import coexa
+from coexa.engine.annotation import membership
 from coexa.engine.enrichment.comparisons import generality
 from tests.modules import cases
 from tests.modules.cases import GENES, PLANTED, read
@@ -98,6 +99,17 @@ def test_a_changed_annotation_or_option_is_a_new_result(study):
     assert coexa.enrich(study, TERMS, min_size=100).gsea.empty
 
 
+def test_a_repeat_reads_the_annotation_only_if_the_file_has_changed(study, monkeypatch):
+    file = study.parent / "terms.csv"
+    first = coexa.enrich(study, file, gene_lists=[file])
+    with monkeypatch.context() as patch:
+        patch.setattr(membership, "load_annotation", None)
+        pd.testing.assert_frame_equal(coexa.enrich(study, file, gene_lists=[file]).gsea, first.gsea)
+    file.write_text(file.read_text().replace("second", "other"))
+    changed = coexa.enrich(study, file, gene_lists=[file])
+    assert "other" in set(changed.modules.term) & set(changed.list_overlap["list"])
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -106,6 +118,8 @@ def test_a_changed_annotation_or_option_is_a_new_result(study):
         ({"alpha": 5}, "alpha is 5"),
         ({"permutations": 10}, "use 20 or more"),
         ({"name": "other"}, "no network or metagenes called other: it has main"),
+        ({"name": "typo", "network": "main"}, "no metagenes called typo"),
+        ({"min_size": 0}, "--min-size is 0"),
         ({"annotation": "nothing.gaf"}, "Check the path"),
     ],
 )

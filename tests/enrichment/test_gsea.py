@@ -6,8 +6,7 @@ import pytest
 
 from coexa.engine.annotation.membership import load_annotation
 from coexa.engine.compute import Compute
-from coexa.engine.enrichment.gsea import false_discovery, gsea
-from coexa.kernels.cpu.gsea import normalise
+from coexa.engine.enrichment.gsea import false_discovery, gsea, normalise
 
 COMPUTE = Compute.choose("cpu", workers=2)
 
@@ -46,12 +45,11 @@ def test_against_the_broad_institutes_gsea_and_fgsea(shared, name):
 def test_given_broads_own_null_the_later_steps_are_the_same(shared, name):
     broad = read(shared, f"{name}.broad.tsv.gz").dropna(subset="nes")
     rows = read(shared, f"{name}.broad_null.tsv.gz").null_es[broad.index]
-    null = np.ascontiguousarray(np.array([row.split(",") for row in rows], np.float32).T)
-    normalised = np.empty(null.T.shape, np.float32)
-    nes, p = normalise(np.array(broad.es), null, normalised)
+    null = np.array([row.split(",") for row in rows], np.float32)
+    nes, p = normalise(np.array(broad.es), null)
     np.testing.assert_allclose(nes, broad.nes, atol=1e-4)
     np.testing.assert_allclose(p, broad.p, atol=0.006)
-    np.testing.assert_allclose(false_discovery(nes, normalised), broad.fdr, atol=0.012)
+    np.testing.assert_allclose(false_discovery(nes, null), broad.fdr, atol=0.012)
 
 
 def test_the_null_converges_on_that_of_all_possible_sets():

@@ -100,5 +100,5 @@ def test_a_hub_of_very_many_leaves_needs_no_square_matrix():
     ],
 )
 def test_bad_options_are_named(option):
-    with pytest.raises(coexa.CoexaError, match=next(iter(option))):
+    with pytest.raises(coexa.CoexaError, match="--" + next(iter(option)).replace("_", "-")):
         coexa.modules(nx.to_pandas_edgelist(nx.complete_graph(6)), **option)

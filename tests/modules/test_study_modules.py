@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import coexa
-from coexa.engine.modules import analysis
+from coexa.engine.modules import description
+from coexa.engine.modules.expression import top_eigenvector
 from tests.modules import cases
 from tests.modules.cases import gene_sets, read
 
@@ -71,7 +72,7 @@ def test_results_are_reused_and_withdrawn_with_their_network(cli, tmp_path, monk
     assert read(folder / "thresholds.tsv").clusters.max() == 3
 
     with monkeypatch.context() as patch:
-        patch.setattr(analysis, "mcode", None)
+        patch.setattr(description, "mcode", None)
         (folder / "modules.tsv").unlink()
         cli("modules", study)
     assert gene_sets(read(folder / "modules.tsv")) == gene_sets(first.members)
@@ -96,3 +97,26 @@ def test_a_network_with_no_modules_goes_through_every_step(cli, tmp_path):
     assert coexa.enrich(tmp_path, {"term": cases.GENES[100:120]}).modules.empty
     for table in ("modules", "eigengenes", "robustness_modules", "validation", "enrichment"):
         assert read(tmp_path / f"networks/main/{table}.tsv").empty
+
+
+def test_an_empty_network_gets_no_advice_that_cannot_help(cli, tmp_path):
+    noise = {name: frame.drop(cases.GENES[1:62]) for name, frame in cases.frames().items()}
+    cases.network(tmp_path, noise)
+    warning = cli("modules", tmp_path, "--network", "main").stderr
+    assert warning == "Warning: the network has no edges, and so no modules\n"
+    cli("robustness", tmp_path, "--repeats", 1)
+    cli("validate", tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["noise", "one program", "identical", "few varying"])
+def test_the_top_eigenvector_is_that_of_the_full_decomposition(kind):
+    rng = np.random.default_rng(0)
+    noise, program = rng.normal(size=(150, 170)), rng.normal(size=170)
+    matrix = {
+        "noise": noise,
+        "one program": noise + program,
+        "identical": np.tile(program, (150, 1)),
+        "few varying": noise * (np.arange(150) < 3)[:, None],
+    }[kind]
+    found, expected = top_eigenvector(matrix @ matrix.T), np.linalg.svd(matrix)[0][:, 0]
+    np.testing.assert_allclose(found * np.sign(found @ expected), expected, atol=1e-9)

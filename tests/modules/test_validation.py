@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import coexa
+from coexa.engine.store.experiment import Experiment
 from tests.modules import cases
 
 
@@ -84,6 +85,17 @@ def test_experiments_that_built_the_network_never_test_it(modules):
         coexa.validate(modules, only=["e0", "e3"])
     with pytest.raises(coexa.CoexaError, match="no experiment that did not build"):
         coexa.validate(coexa.network(coexa.import_study(data), min_score=0.7))
+
+
+def test_a_repeat_reads_no_expression_and_new_values_are_a_new_result(modules, monkeypatch):
+    data = cases.frames()
+    other = coexa.import_study({"again": data["e0"], "new": data["e3"]})
+    first = coexa.validate(modules, against=other)
+    with monkeypatch.context() as patch:
+        patch.setattr(Experiment, "values_as_read", None)
+        assert coexa.validate(modules, against=other).experiments == first.experiments == ["new"]
+    changed = coexa.validate(modules, against={"again": data["e0"], "new": data["e4"]})
+    assert not changed.coherence.equals(first.coherence)
 
 
 def test_another_organisms_genes_are_refused(modules):

@@ -1,0 +1,80 @@
+"""The terms to test. Their annotation is read only once a result has to be made."""
+
+import logging
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from coexa.engine.annotation.source import AnnotationLike, annotation_key, evidence_codes
+from coexa.engine.store.keys import key_of
+from coexa.engine.store.study import PathLike
+
+if TYPE_CHECKING:
+    from coexa.engine.annotation.membership import Annotation
+
+log = logging.getLogger(__name__)
+
+# TANGO's limits on a term's size, and those of the Broad Institute's GSEA.
+TANGO_SIZES, GSEA_SIZES = (5, 3000), (15, 500)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`genes` are all that any test is among. A size of None is each test's default."""
+
+    annotation: AnnotationLike
+    ontology: PathLike | None
+    genes: "pd.Index[str]"
+    evidence: Collection[str] | None
+    exclude_evidence: Collection[str]
+    min_size: int | None
+    max_size: int | None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {
+            "annotation": _file_name(self.annotation),
+            "ontology": _file_name(self.ontology),
+            "evidence": sorted(evidence_codes(self.evidence)) or None,
+            "exclude_evidence": sorted(evidence_codes(self.exclude_evidence)),
+            "min_size": self.min_size,
+            "max_size": self.max_size,
+        }
+
+    @cached_property
+    def key(self) -> str:
+        source = annotation_key(self.annotation, self.ontology)
+        return key_of(source, self.genes.tolist(), self.options)
+
+    def testable(
+        self, genes: "pd.Index[str]", default_sizes: tuple[int, int], purpose: str
+    ) -> "Annotation":
+        """A term that holds every gene tells nothing."""
+        least, most = self.min_size or default_sizes[0], self.max_size or default_sizes[1]
+        chosen = self._all.among(genes, least, min(most, len(genes) - 1))
+        if chosen.terms.empty:
+            log.warning(
+                f"no term has from {least:,} to {most:,} of the genes, so there is nothing to test "
+                f"for {purpose}: change --min-size or --max-size"
+            )
+        return chosen
+
+    @cached_property
+    def _all(self) -> "Annotation":
+        from coexa.engine.annotation.membership import load_annotation
+
+        return load_annotation(
+            self.annotation,
+            self.genes,
+            ontology=self.ontology,
+            evidence=self.evidence,
+            exclude_evidence=self.exclude_evidence,
+        )
+
+
+def _file_name(source: AnnotationLike | None) -> str | None:
+    return None if source is None or isinstance(source, Mapping) else Path(source).name
