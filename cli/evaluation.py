@@ -7,6 +7,7 @@ import typer
 import coexa
 from coexa.cli import options, terminal
 from coexa.cli.enrichment import Annotation, Ontology
+from coexa.cli.modules import NetworkName
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -93,7 +94,7 @@ def gene(
     genes: Annotated[
         list[str], typer.Argument(metavar="GENE...", help="One gene, a pair or a set.")
     ],
-    name: Annotated[str, typer.Option(help="Which of the study's networks.")] = "main",
+    name: NetworkName = "main",
     top: Annotated[int, typer.Option(metavar="N", help="Partners and functions to show.")] = 15,
     tsv: Annotated[
         Literal["partners", "pair", "modules", "metagenes", "functions"] | None,

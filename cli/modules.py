@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 _MCODE = "MCODE"
-NetworkName = Annotated[str, typer.Option(help="Which of the study's networks.")]
+# --network too, as it is called in the commands that also take metagenes.
+NetworkName = Annotated[
+    str, typer.Option("--name", "--network", metavar="NAME", help="Which of the study's networks.")
+]
 Permutations = Annotated[
     int, typer.Option(metavar="N", help="Random sets that each test is compared with.")
 ]
