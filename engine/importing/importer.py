@@ -58,8 +58,8 @@ def import_study(
         force: Replace an experiment that the study has with other values.
         workers: Files to read at once; by default, one a core.
     """
-    require_choice("values", values, get_args(KindChoice))
-    require_choice("collapse", collapse, get_args(Collapse))
+    require_choice("--values", values, get_args(KindChoice))
+    require_choice("--collapse", collapse, get_args(Collapse))
     if isinstance(data, pd.DataFrame):
         data = {"experiment": data}
     if not isinstance(data, Mapping):
