@@ -151,9 +151,8 @@ class Blocks:
             ]
 
         blocks = self.sweeper.map(unpacked, sorted(set(pair)))
-        return [
-            self.sweeper.kernels.place(np.concatenate(parts)) for parts in zip(*blocks, strict=True)
-        ]
+        by_experiment, place = list(zip(*blocks, strict=True)), self.sweeper.kernels.place
+        return self.sweeper.map(lambda parts: place(np.concatenate(parts)), by_experiment)
 
 
 class _HeldPanel:

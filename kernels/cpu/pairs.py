@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,11 +22,7 @@ from coexa.kernels.pairs import (
     bands_for,
 )
 
-
-class _Bands(NamedTuple):
-    z: NDArray[np.float32]  # bands x samples x TILE
-    state: NDArray[np.int32]  # experiments x bands
-    present: NDArray[np.float32]  # bands x experiments x TILE
+_NOT_MADE = -1
 
 
 class CpuPanel:
@@ -48,12 +44,15 @@ class CpuPanel:
         self._values.flags.writeable = False
         self._starts = np.cumsum([0, *(matrix.size for matrix in values)])
         self._firsts = np.cumsum([0, *(matrix.shape[1] for matrix in values)])
-        self._bands: _Bands | None = None
-        self._standardising = threading.Lock()
+        bands = bands_for(rows.shape[1])
+        self._z = aligned(bands, self._firsts[-1], TILE)
+        self._present = aligned(bands, len(rows), TILE)
+        self._state = np.full((len(rows), bands), _NOT_MADE, np.int32)
+        self._locks = [threading.Lock() for _ in range(bands)]
 
     def tally(self, tiles: Pairs, bracket: Bracket, room: int) -> Tally:
-        listed = np.empty((room, 2), np.int32)
-        bands, samples = self._standardised(), len(bracket.low) - 1
+        self._standardise(tiles)
+        listed, samples = np.empty((room, 2), np.int32), len(bracket.low) - 1
         histogram = np.zeros((samples + 1) * TALLY_BINS + 2, np.int64)
         scratch = (
             *self._scratch(),
@@ -65,7 +64,7 @@ class CpuPanel:
         steps = np.maximum(bracket.edges(samples)[coarse] - slack, floor)
         levels = np.array([floor, *steps, high], np.float32)
         reaching = np.zeros(1 + len(levels), np.int64)
-        panel = (bands.z, bands.state[0], self._centred)
+        panel = (self._z, self._state[0], self._centred)
         found = pairs_tally.tally(
             *panel, tiles, bracket.as_table(), levels, listed, histogram, reaching, *scratch
         )
@@ -87,8 +86,8 @@ class CpuPanel:
         listed = np.empty((room, 2), np.int32)
         counts = np.zeros(pairs_screen.COUNTS_SHAPE, np.int64)
         best = np.zeros(self._rows.shape[1], np.int32)
-        bands = self._standardised()
-        panel = (bands.z, bands.state, self._centred, self._firsts, bands.present)
+        self._standardise(tiles)
+        panel = (self._z, self._state, self._centred, self._firsts, self._present)
         voting = (votes.critical.astype(np.float32), votes.weights.astype(np.float32), votes.sign)
         rules = (min_held, min_hits, float(min_score))
         results = (listed, counts, best)
@@ -98,27 +97,23 @@ class CpuPanel:
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
         result = Support(np.zeros((len(pairs), 3), np.int32), np.zeros((len(pairs), 2)))
-        layout = (self._values, self._centred, self._starts, self._firsts, self._rows)
-        pairs_exact.support(*layout, *votes, pairs, *result)
+        pairs_exact.support(*self._layout, *votes, pairs, *result)
         return result
 
-    def _standardised(self) -> _Bands:
-        """Made when a sweep first needs it."""
-        with self._standardising:
-            if self._bands is None:
-                (experiments, genes), count = self._rows.shape, bands_for(self._rows.shape[1])
-                z = aligned(count, self._firsts[-1], TILE)
-                z.fill(np.nan)
-                state = np.zeros((experiments, count), np.int32)
-                for k, flat in enumerate(np.split(self._values, self._starts[1:-1])):
-                    own = flat.reshape(-1, self._firsts[k + 1] - self._firsts[k])
+    @property
+    def _layout(
+        self,
+    ) -> tuple[Floats, bool, NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]:
+        return self._values, self._centred, self._starts, self._firsts, self._rows
+
+    def _standardise(self, tiles: Pairs) -> None:
+        """A band is made by the first sweep that needs it, so that threads share the work."""
+        for band in np.unique(tiles).tolist():
+            with self._locks[band]:
+                if self._state[-1, band] == _NOT_MADE:
                     pairs_tiles.standardise(
-                        own, self._rows[k], z, self._firsts[k], self._centred, state[k]
+                        *self._layout, band, self._z, self._state, self._present
                     )
-                present = np.zeros((experiments, count, TILE), np.float32)
-                present.reshape(experiments, -1)[:, :genes] = self._rows >= 0
-                self._bands = _Bands(z, state, present.transpose(1, 0, 2).copy())
-            return self._bands
 
     def _scratch(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.uint32]]:
         most_samples = np.diff(self._firsts).max()

@@ -21,34 +21,46 @@ load, full = loader(LANES), filler(LANES)
 
 @kernel(error_model="numpy")
 def standardise(
-    values: Array, rows: Array, z: Array, first: int, centred: bool, state: Array
+    values: Array,
+    centred: bool,
+    starts: Array,
+    firsts: Array,
+    rows: Array,
+    band: int,
+    z: Array,
+    state: Array,
+    present: Array,
 ) -> None:
-    """Centre each gene, scale it to unit length and write it to z[band, first:, gene in band].
+    """Centre each gene of a band in each experiment, and scale it to unit length.
 
     z is NaN where a value is missing, and throughout a gene that is absent or constant.
     """
-    samples = values.shape[1]
-    shifted = np.empty(samples)
-    for gene in range(len(rows)):
-        row = rows[gene]
-        origin, span, count = 0.0, 0.0, 0
-        for s in range(samples if row >= 0 else 0):
-            origin = values[row, s] if centred and count == 0 else origin
-            shifted[s] = values[row, s] - origin  # exact for nearly constant genes
-            if not np.isnan(shifted[s]):
-                span, count = max(span, abs(shifted[s])), count + 1
-        if span == 0:
-            continue
-        total = squares = 0.0
-        for s in range(samples):
-            shifted[s] /= span
-            if not np.isnan(shifted[s]):
-                total, squares = total + shifted[s], squares + shifted[s] ** 2
-        mean = total / count if centred else 0.0
-        scale = 1 / np.sqrt(squares - total * mean)
-        for s in range(samples):
-            z[gene // TILE, first + s, gene % TILE] = (shifted[s] - mean) * scale
-        state[gene // TILE] = max(state[gene // TILE], COMPLETE if count == samples else GAPPY)
+    for k in range(len(rows)):
+        samples, kind = firsts[k + 1] - firsts[k], EMPTY
+        for place in range(TILE):
+            gene = band * TILE + place
+            row = rows[k, gene] if gene < rows.shape[1] else -1
+            x, out = np.uint64(starts[k] + max(row, 0) * samples), np.uint64(firsts[k])
+            origin, span, count = 0.0, 0.0, 0
+            for s in range(np.uint64(samples if row >= 0 else 0)):
+                # Differences from a known value are exact for nearly constant genes.
+                origin = values[x + s] if centred and count == 0 else origin
+                if not np.isnan(values[x + s]):
+                    span, count = max(span, abs(values[x + s] - origin)), count + 1
+            total = squares = 0.0
+            for s in range(np.uint64(samples if span else 0)):
+                shifted = (values[x + s] - origin) / span
+                if not np.isnan(shifted):
+                    total, squares = total + shifted, squares + shifted * shifted
+            mean = total / count if centred else 0.0
+            scale = 1 / np.sqrt(squares - total * mean) if span else np.nan
+            for s in range(np.uint64(samples)):
+                value = ((values[x + s] - origin) / span - mean) * scale if span else np.nan
+                z[band, out + s, place] = value
+            present[band, k, place] = row >= 0
+            if span:
+                kind = max(kind, COMPLETE if count == samples else GAPPY)
+        state[k, band] = kind
 
 
 @inner()
