@@ -12,7 +12,7 @@ from coexa.engine.metagenes.preparation import sample_labels
 from coexa.engine.modules.expression import log_values
 from coexa.engine.reading.headings import numbered
 from coexa.engine.store.study import Study
-from coexa.engine.store.tsv import write_tsv
+from coexa.engine.store.tsv import write_tsv, write_wide_tsv
 
 
 def samples_of(study: Study) -> pd.DataFrame:
@@ -26,11 +26,11 @@ def samples_of(study: Study) -> pd.DataFrame:
 def write_matrix(study: Study, path: Path) -> None:
     """Genes x samples, to six decimals."""
     samples = samples_of(study)["sample"]
-    values = np.empty((len(samples), len(study.genes)))
-    _fill(values, study)
-    table = pd.DataFrame(values.round(6, out=values).T, columns=samples, copy=False)
-    table.insert(0, "gene", study.genes, allow_duplicates=True)
-    write_table(table, path)
+    values = np.empty((len(study.genes), len(samples)))
+    _fill(values.T, study)
+    matrix = pd.DataFrame(values.round(6, values), study.genes.rename("gene"), samples, copy=False)
+    with path.open("wb") as file:
+        write_wide_tsv(matrix, file)
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

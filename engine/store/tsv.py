@@ -51,17 +51,31 @@ def write_tsv(table: pd.DataFrame, file: BinaryIO) -> None:
     write_lines([_as_arrow(column) for _, column in table.items()], "\t", file)
 
 
+def write_wide_tsv(matrix: pd.DataFrame, file: BinaryIO) -> None:
+    """As `write_tsv` with the index first, but quicker for many columns of floats, row-major."""
+    write_tsv(pd.DataFrame(columns=[matrix.index.name, *matrix.columns]), file)
+    cells = pa.array(matrix.to_numpy().ravel(), from_pandas=True)
+    rows = pa.FixedSizeListArray.from_arrays(cells, matrix.shape[1])
+    write_lines([_as_arrow(matrix.index.to_series()), rows], "\t", file)
+
+
 def write_lines(columns: Sequence[pa.Array | str], separator: str, file: BinaryIO) -> None:
-    """A line for each row, with nothing for a null. A `str` is the same in every row."""
-    count = max((len(column) for column in columns if not isinstance(column, str)), default=0)
-    rows = max(1, _CELLS_AT_ONCE // max(len(columns), 1))
+    """A line a row, with nothing for a null. A `str` is in every row; a list is several cells."""
+    arrays = [column for column in columns if not isinstance(column, str)]
+    count = max(map(len, arrays), default=0)
+    width = len(columns) + sum(getattr(array.type, "list_size", 0) for array in arrays)
+    rows = max(1, _CELLS_AT_ONCE // max(width, 1))
+
+    def as_text(part: pa.Array) -> pa.Array:
+        if not pa.types.is_fixed_size_list(part.type):
+            return part.cast(pa.string())
+        cells = part.flatten().cast(pa.string()).fill_null("")
+        return _joined(cells, part.type.list_size, separator)
 
     def text_from(start: int) -> pa.Buffer:
-        cells = [
-            c if isinstance(c, str) else c.slice(start, rows).cast(pa.string()) for c in columns
-        ]
+        cells = [c if isinstance(c, str) else as_text(c.slice(start, rows)) for c in columns]
         lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+        return _joined(lines, len(lines), "\n")[0].as_buffer()
 
     starts, workers = range(0, count, rows), min(pa.cpu_count(), _MOST_WORKERS)
     with ThreadPoolExecutor(workers) as pool:
@@ -70,6 +84,11 @@ def write_lines(columns: Sequence[pa.Array | str], separator: str, file: BinaryI
             for text in pool.map(text_from, starts[at : at + 2 * workers]):
                 file.write(text)
                 file.write(b"\n")
+
+
+def _joined(texts: pa.Array, each: int, separator: str) -> pa.Array:
+    bounds = np.arange(0, len(texts) + 1, each)
+    return pc.binary_join(pa.ListArray.from_arrays(bounds, texts), separator)
 
 
 def _as_arrow(column: "pd.Series[float]") -> pa.Array:
