@@ -36,8 +36,9 @@ def read_edges(path: Path) -> Edges:
     if ".sif" in path.suffixes or _is_sif(table):
         ends = pd.concat([table[[0, at]].set_axis([0, 1], axis=1) for at in table.columns[2:]])
         return _edges(str(path), ends[ends[1] != ""], "line", None)
-    if len(table) > 1 and not table.iloc[1:, :2].isin(table.iloc[0, :2].tolist()).any(axis=None):
-        table = table.iloc[1:]  # a header; or an edge that stands alone, and so in no module
+    if _has_other_header(table):
+        log.info(f"{path}: line {table.index[0]} is taken for a header")
+        table = table.iloc[1:]
     has_scores = 2 in table and table[2].head(1000).str.fullmatch(_NUMBER).mean() > 0.5
     return _edges(str(path), table.iloc[:, :2], "line", table[2] if has_scores else None)
 
@@ -65,6 +66,16 @@ def _header_row(table: pd.DataFrame) -> int | None:
         if is_familiar and not table.iloc[at + 1 :, ends + scores].isin(titles).any(axis=None):
             return at
     return None
+
+
+def _has_other_header(table: pd.DataFrame) -> bool:
+    """With no score to tell by, it may be an edge that stands alone, and so is in no module."""
+    if len(table) < 2:
+        return False
+    first = table.iloc[0].tolist()
+    # pandas titles columns 0, 1, 2.
+    has_score = len(first) > 2 and re.fullmatch(_NUMBER, first[2]) and first[:2] != ["0", "1"]
+    return not (has_score or table.iloc[1:, :2].isin(first[:2]).any(axis=None))
 
 
 def _is_sif(table: pd.DataFrame) -> bool:

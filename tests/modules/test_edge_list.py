@@ -38,6 +38,7 @@ def edges_in(tmp_path, text, name="edges.txt"):
         lines("{a}\t{b}\t{s}", "gene_a\tgene_b\tscore\n"),
         lines("{a}\t{b}\t{s}"),
         lines("{a}\t{b}\t-{s}", "x\ty\tz\n"),
+        lines("{a},{b},{s}", "0,1,2\n"),
         lines("{a},{b},{s},,", "\ufeffSource,Target,Weight,,\n").replace("\n", "\r\n") + ",,\r\n",
         lines("{a};{b};{comma}", "My network\n\nfrom;to;weight\n"),
         lines(" {a}  {b} 3 {s}", "protein1 protein2 fusion combined_score\n"),
@@ -52,6 +53,10 @@ def edges_in(tmp_path, text, name="edges.txt"):
 )
 def test_files_as_people_save_them_give_the_same_edges(tmp_path, text):
     assert edges_in(tmp_path, text) == set(EDGES)
+
+
+def test_a_first_edge_that_stands_alone_is_no_header(tmp_path):
+    assert edges_in(tmp_path, lines("{a}\t{b}\t{s}", "y\tx\t1\n")) == {*EDGES, ("y", "x", 1)}
 
 
 @pytest.mark.parametrize(
