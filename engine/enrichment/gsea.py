@@ -12,7 +12,7 @@ from coexa.engine.enrichment.gene_sets import joined
 if TYPE_CHECKING:
     from coexa.engine.annotation.membership import Annotation
 
-_SETS_A_TASK = 32
+_SCORES_A_TASK = 1 << 18
 # The most to hold of the null at once: it is the rankings that are split to fit.
 _NULL_BYTES = 1 << 29
 
@@ -87,20 +87,24 @@ def _significance(
     the FDR too few independent scores to judge the best of thousands of sets by.
     """
     from coexa.kernels.cpu.gsea import LANES, random_scores
+    from coexa.kernels.cpu.lanes import aligned
 
     # At most 1, so that any scale of weights suits float32.
     scaled = ranked / np.maximum(ranked.max(axis=1, keepdims=True), np.finfo(float).tiny)
-    lanes = np.ascontiguousarray(np.pad(scaled, ((0, -len(scaled) % LANES), (0, 0))).T, np.float32)
+    padded = np.pad(scaled, ((0, -len(scaled) % LANES), (0, 0))).T
+    lanes = aligned(*padded.shape)
+    lanes[:] = padded
     null = np.empty((*es.shape, rounds), np.float32)
     nes, p = np.empty((2, *es.shape))
+    sets_a_task = 1 + _SCORES_A_TASK // (len(ranked) * rounds)
 
     def draw(first: int) -> None:
-        some = slice(first, first + _SETS_A_TASK)
+        some = slice(first, first + sets_a_task)
         for at in range(len(sizes))[some]:
             null[:, at] = random_scores(lanes, sizes[at], states[at], rounds).T[: len(ranked)]
         nes[:, some], p[:, some] = normalise(es[:, some], null[:, some])
 
-    compute.map("Random sets", draw, range(0, len(sizes), _SETS_A_TASK))
+    compute.map("Random sets", draw, range(0, len(sizes), sets_a_task))
     fdr = compute.map("FDR", lambda at: false_discovery(nes[at], null[at]), range(len(ranked)))
     return np.array([nes, p, fdr])
 

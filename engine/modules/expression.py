@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from coexa.engine.compute import Compute
 from coexa.engine.modules.mcode import Level
 from coexa.engine.store.experiment import Experiment
-from coexa.engine.store.treatment import count_by_row
+from coexa.engine.store.rows import count_by_row
 
 # Relative to a gene's level: less spread than this is rounding.
 _CONSTANT = 1e-12

@@ -96,10 +96,10 @@ def mcode(
 
     def level(cutoff: float) -> Level:
         group, members = _grow(graph, scores, by_score, cutoff, settings)
-        cluster = group[members]
+        reached_by = group[members]
         if is_fluff is not None:
-            cluster, members = _with_fluff(graph, group, members, is_fluff)
-        places, cluster = np.unique(cluster, return_inverse=True)
+            reached_by, members = _with_fluff(graph, group, members, is_fluff)
+        places, cluster = np.unique(reached_by, return_inverse=True)
         unranked = _level(graph, cutoff, by_score[places], cluster, members)
         best_first = np.argsort(-unranked.scores(settings), kind="stable")
         ranked = np.argsort(best_first)[cluster]
@@ -165,7 +165,7 @@ def _grow(
 def _with_fluff(
     graph: Graph, group: NDArray[np.int32], members: NDArray[np.intp], is_fluff: NDArray[np.bool_]
 ) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """Each membership's cluster and node. Fluff is what only a later seed reaches."""
+    """Each membership's group and node. Fluff is what only a later seed reaches."""
     nodes = len(group)
     owner = np.full(nodes, nodes)
     owner[members] = group[members]

@@ -58,7 +58,7 @@ def _prefetch(typing_context: Any, array: Any, element: Any) -> Any:
 
 
 bit = cast(Callable[[Any], np.uint64], intrinsic(_bit))
-prefetch = cast(Callable[[Any, int], None], intrinsic(_prefetch))
+prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
 popcount = cast(Callable[[Any], int], intrinsic(_popcount))
 lowest_bit = cast(Callable[[Any], int], intrinsic(_lowest_bit))
 

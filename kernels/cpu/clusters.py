@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from coexa.kernels.cpu.compiling import kernel
 
-Starts, Nodes = NDArray[np.int64], NDArray[np.int32]
+Starts = NDArray[np.int64]
+Nodes = NDArray[np.int32]
 
 
 @kernel()

@@ -4,7 +4,7 @@ A node's neighbours are kept as the non-empty 64-bit words of its row of the adj
 AND and a popcount then count up to 64 shared neighbours, and memory grows only with the edges.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from coexa.kernels.cpu.bits import ONE, bit, lowest_bit, popcount, prefetch
 from coexa.kernels.cpu.compiling import inner, kernel
 
 # Unsigned, so that numba does not check an index for counting from the end.
-Words = Spans = NDArray[np.uint64]
+Words = NDArray[np.uint64]
+Spans = NDArray[np.uint64]
 Places = NDArray[np.uint32]
 
 
@@ -189,7 +190,7 @@ def _cores(
             kept = gone = cost_of_recount = cost_of_update = 0
             for at in range(count):
                 other = left[at]
-                length = np.int64(spans[other, 1] - spans[other, 0])
+                length: Any = np.int64(spans[other, 1] - spans[other, 0])
                 if degree[other] > k:
                     left[kept] = other
                     kept += 1

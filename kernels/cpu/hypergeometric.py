@@ -18,7 +18,7 @@ def _log_mass(f: NDArray[np.float64], shared: int, term: int, size: int, genes: 
         return -math.inf
     margins = f[term] + f[genes - term] + f[size] + f[genes - size] - f[genes]
     cells = f[shared] + f[term - shared] + f[size - shared] + f[genes - term - size + shared]
-    return margins - cells  # type: ignore[no-any-return]
+    return float(margins - cells)
 
 
 @inner()

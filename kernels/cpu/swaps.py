@@ -67,12 +67,12 @@ def _key(a: int, b: int) -> np.uint64:
 
 
 @inner()
-def _home(table: NDArray[np.uint64], key: np.uint64) -> int:
+def _home(table: NDArray[np.uint64], key: np.uint64) -> np.int64:
     return np.int64(key >> 32) & (len(table) - 1)
 
 
 @inner()
-def _slot(table: NDArray[np.uint64], key: np.uint64) -> int:
+def _slot(table: NDArray[np.uint64], key: np.uint64) -> np.int64:
     """Where the key is, or where it would go: a hash set with linear probing."""
     slot = _home(table, key)
     while table[slot] and table[slot] != key:

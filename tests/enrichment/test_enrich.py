@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,11 +19,17 @@ TERMS = {
 }
 
 
-@pytest.fixture
-def study(tmp_path):
-    folder = tmp_path / "study"
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
     cases.network(folder)
     coexa.metagenes(folder, ranks=[6], restarts=2, device="cpu")
+    return folder
+
+
+@pytest.fixture
+def study(built, tmp_path):
+    folder = shutil.copytree(built, tmp_path / "study")
     rows = [(gene, term) for term, genes in TERMS.items() for gene in genes]
     pd.DataFrame(rows).to_csv(tmp_path / "terms.csv", index=False, header=False)
     return folder
