@@ -54,7 +54,10 @@ def _time_gsea(genes: int, metagenes: int, terms: int, permutations: int) -> lis
     if (gap := (both["ES"] - both["es"]).abs().max()) > 1e-6 or len(both) != len(some):
         raise AssertionError(f"the ES differs from gseapy's by {gap}")
     note = f"scaled from {seconds:.1f} s; ES within {gap:.0e}"
-    return [*timings, Timing(case, "gseapy", seconds * metagenes * _SAMPLED, note=note)]
+    return [
+        *timings,
+        Timing(case, f"gseapy {gseapy.__version__}", seconds * metagenes * _SAMPLED, note=note),
+    ]
 
 
 def _time_arabidopsis() -> list[Timing]:
@@ -63,11 +66,11 @@ def _time_arabidopsis() -> list[Timing]:
     flags += ("--ontology", go / "go-2015-07-11.cut.obo.gz")
     with tempfile.TemporaryDirectory() as folder:
         study = make_study(Path(folder), quick=False)
-        coexa.modules(coexa.network(study))
+        case = f"GO, {len(coexa.modules(coexa.network(study)).summary)} Arabidopsis modules"
         alone = run(*COEXA, "enrich", study, *flags)
         coexa.metagenes(study, ranks=[15], restarts=2)
         both = run(*COEXA, "enrich", study, *flags, "--seed", 1)
     return [
-        Timing("Arabidopsis GO", "coexa enrich, modules", alone.seconds, alone.peak_mb),
-        Timing("Arabidopsis GO", "coexa enrich, and 15 metagenes", both.seconds, both.peak_mb),
+        Timing(case, "coexa enrich", alone.seconds, alone.peak_mb),
+        Timing(case, "coexa enrich, and 15 metagenes", both.seconds, both.peak_mb),
     ]
