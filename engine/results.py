@@ -129,11 +129,6 @@ class Results:
         folder = self._folder(stage)
         return self.study.published(folder, _STAGES[stage][1]) if folder else None
 
-    def is_whole(self, stage: str) -> bool:
-        """Whether it has all of its files, and an undamaged record."""
-        key, place = self.key_of(stage), (self._folder(stage), _STAGES[stage][1])
-        return bool(key and self.study.is_current(*place, key) and self.study.records.has(key))
-
     def facts(self, stage: str) -> Mapping[str, Any]:
         key = self.key_of(stage)
         return self.study.records.facts(key) if key else {}

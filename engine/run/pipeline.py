@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 
 
 _FOLDER, _STAGE = "run", "steps"
-_EXPLAINING = ("module terms", "metagene terms", "overlaps", "evaluation")
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,12 +97,7 @@ def run(
         main = steps.networks(min_samples, min_score)
         steps.modules(main)
         found = steps.metagenes(ranks, rank, restarts)
-        # Reading an annotation takes seconds, even for results that turn out to be saved.
-        if memo.get("explained") != _explained(Results(study, main, found), knowledge, seed):
-            is_whole = steps.explain(Results(study, main, found), knowledge)
-            memo["explained"] = is_whole and _explained(
-                Results(study, main, found), knowledge, seed
-            )
+        steps.explain(Results(study, main, found), knowledge)
         _remember(study, memo | {"annotation": knowledge.key, "skipped": steps.skipped})
         log.info("Report")
         written = write_report(Results(study, main, found), ontology=ontology, title=title)
@@ -145,13 +138,6 @@ def _import(
 
 def _contents(study: Study) -> str:
     return key_of([(e.name, e.values_key, e.rows_key) for e in study.experiments])
-
-
-def _explained(results: Results, knowledge: Knowledge, seed: int) -> str:
-    """Changes with what `Steps.explain` reads, and with what it has left in the study."""
-    sources = [each.key for each in (*results.networks, results.modules, results.metagenes) if each]
-    left = [(results.key_of(stage), results.is_whole(stage)) for stage in _EXPLAINING]
-    return key_of(version("coexa"), knowledge.key, seed, sources, left)
 
 
 def _remember(study: Study, memo: dict[str, Any]) -> None:

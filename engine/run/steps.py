@@ -11,6 +11,7 @@ import numpy as np
 
 from coexa.engine.annotation.source import annotation_key
 from coexa.engine.compute import DeviceChoice
+from coexa.engine.enrichment.analysis import enrich
 from coexa.engine.errors import CoexaError
 from coexa.engine.metagenes.analysis import Metagenes, metagenes
 from coexa.engine.metagenes.request import FEWEST
@@ -97,11 +98,9 @@ class Steps:
         work = partial(fit, ranks=ranks, rank=rank, restarts=restarts)
         return self._attempt("metagenes", work, may_skip=_is_thin(self.study))
 
-    def explain(self, results: Results, knowledge: Knowledge) -> bool:
-        """Enrichment and evaluation. Returns whether nothing had to be skipped."""
-        from coexa.engine.enrichment.analysis import enrich
-
-        annotation, before = knowledge.annotation, len(self.skipped)
+    def explain(self, results: Results, knowledge: Knowledge) -> None:
+        """Enrichment and evaluation."""
+        annotation = knowledge.annotation
         options: dict[str, Any] = {"ontology": knowledge.ontology, "seed": self.seed}
         subject = results.metagenes or results.modules
         name = results.modules.name if results.modules else None
@@ -120,7 +119,6 @@ class Steps:
             )
         elif annotation is not None:
             self._skip("evaluation", "there is no network to judge")
-        return len(self.skipped) == before
 
     def _attempt(
         self, step: str, work: Callable[[], Result], *, may_skip: bool = False
