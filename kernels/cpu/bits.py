@@ -49,10 +49,10 @@ def _prefetch(typing_context: Any, array: Any, element: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(array)(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, arguments[1:]), cgutils.voidptr_t)
-        for_writing, keep_close, is_data = map(cgutils.int32_t, (1, 3, 1))
+        for_reading, keep_close, is_data = map(cgutils.int32_t, (0, 3, 1))
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, for_writing, keep_close, is_data])
+        builder.call(function, [address, for_reading, keep_close, is_data])
 
     return types.void(array, types.intp), generate
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from coexa.kernels.cpu.bits import GOLDEN_RATIO, prefetch, random_below
 from coexa.kernels.cpu.compiling import inner, kernel
 
-_BATCH = 32
+_AHEAD = 16
 
 
 def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.uint64) -> None:
@@ -16,7 +16,9 @@ def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.ui
     or repeat an edge. It stops after `attempts`, or when `enough` have succeeded.
     """
     table = np.zeros(1 << (4 * len(ends)).bit_length(), np.uint64)
-    _swap(ends.reshape(-1), attempts, enough, state, table, np.empty(2 * _BATCH, np.int64))
+    # Until the first picks have their turn, one edge is tried with itself, which fails.
+    if len(ends):
+        _swap(ends.reshape(-1), attempts, enough, state, table, np.zeros((_AHEAD, 2), np.int64))
 
 
 @kernel()
@@ -32,32 +34,32 @@ def _swap(
     for end in range(0, len(ends), 2):
         key = _key(ends[end], ends[end + 1])
         table[_slot(table, key)] = key
-    for done in range(0, attempts, _BATCH):
-        # Nearly every read would miss the cache, so a batch first asks for all that it will need.
-        for at in range(2 * _BATCH):
-            state, picks[at] = random_below(state, len(ends))
-            prefetch(ends, picks[at])
-        for at in range(2 * _BATCH):
-            # a with b and c, and then d with c and b.
-            side = at & 1
-            node = ends[picks[at] ^ side]
-            prefetch(table, _home(table, _key(node, ends[picks[at] ^ side ^ 1])))
-            prefetch(table, _home(table, _key(node, ends[picks[at ^ 1] ^ side])))
-        for at in range(_BATCH):
-            if not enough or done + at == attempts:
-                return
-            first, second = picks[2 * at], picks[2 * at + 1]
-            a, b, c, d = ends[first], ends[first ^ 1], ends[second], ends[second ^ 1]
-            ac, bd = _key(a, c), _key(b, d)
-            for_ac, for_bd = _slot(table, ac), _slot(table, bd)
-            if a == c or b == d or table[for_ac] | table[for_bd]:
-                continue
-            table[for_ac] = ac
-            table[_slot(table, bd) if for_bd == for_ac else for_bd] = bd
-            _remove(table, _key(a, b))
-            _remove(table, _key(c, d))
-            ends[first ^ 1], ends[second] = c, b
-            enough -= 1
+    for now in range(-_AHEAD, attempts):
+        # Nearly every read would miss the cache. So an attempt is drawn well ahead, and asks for
+        # its edges, and half way to its turn for their slots.
+        near, here = (now + _AHEAD // 2) % _AHEAD, now % _AHEAD
+        first, second = picks[near, 0], picks[near, 1]
+        a, b, c, d = ends[first], ends[first ^ 1], ends[second], ends[second ^ 1]
+        for key in (_key(a, b), _key(c, d), _key(a, c), _key(b, d)):
+            prefetch(table, _home(table, key))
+        first, second = picks[here, 0], picks[here, 1]
+        for side in range(2):
+            state, picks[here, side] = random_below(state, len(ends))
+            prefetch(ends, picks[here, side])
+        if not enough:
+            return
+
+        a, b, c, d = ends[first], ends[first ^ 1], ends[second], ends[second ^ 1]
+        ac, bd = _key(a, c), _key(b, d)
+        for_ac, for_bd = _slot(table, ac), _slot(table, bd)
+        if a == c or b == d or table[for_ac] | table[for_bd]:
+            continue
+        table[for_ac] = ac
+        table[_slot(table, bd) if for_bd == for_ac else for_bd] = bd
+        _remove(table, _key(a, b))
+        _remove(table, _key(c, d))
+        ends[first ^ 1], ends[second] = c, b
+        enough -= 1
 
 
 @inner()
