@@ -6,15 +6,16 @@ import pickle
 import re
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import matplotlib.style
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from coexa.engine.figures import ticks
-from coexa.engine.figures.png import as_png
 from coexa.engine.figures.style import SETTINGS
 
 _PNG_DPI = 300
@@ -23,16 +24,19 @@ _RASTER_DPI = 200  # of the layers of an SVG that have too many parts to be vect
 
 def render(figure: Figure) -> dict[str, bytes]:
     # On the PNG's canvas from the start, text is measured once for the layout and for that file.
-    canvas, svg = FigureCanvasAgg(figure), io.BytesIO()
+    canvas, svg, png = FigureCanvasAgg(figure), io.BytesIO(), io.BytesIO()
     figure.set_dpi(_PNG_DPI)
     for axes in figure.axes:
         for axis in (axes.xaxis, axes.yaxis) if axes.axison else ():
             ticks.freeze(axis)
     canvas.draw()  # type: ignore[no-untyped-call]
-    png = as_png(np.asarray(canvas.buffer_rgba()), _PNG_DPI)  # type: ignore[no-untyped-call]
+    pixels = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")  # type: ignore[no-untyped-call]
     figure.set_layout_engine(None)  # or saving would lay it out again, and draw it twice to do so
-    figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
-    return {"svg": _shrunk(svg.getvalue()), "png": png}
+    with ThreadPoolExecutor(1) as pool:  # Pillow compresses without the GIL
+        packing = pool.submit(pixels.save, png, "png", compress_level=2, dpi=(_PNG_DPI, _PNG_DPI))
+        figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
+        packing.result()
+    return {"svg": _shrunk(svg.getvalue()), "png": png.getvalue()}
 
 
 def _shrunk(svg: bytes) -> bytes:

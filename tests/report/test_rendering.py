@@ -12,7 +12,6 @@ from PIL import Image
 import coexa
 from coexa.engine.figures import painter, style
 from coexa.engine.figures.cells import draw_cells
-from coexa.engine.figures.png import as_png
 from coexa.engine.figures.rendering import render
 
 
@@ -28,14 +27,7 @@ def saved(figure, kind):
 
 
 def pixels(png):
-    return np.asarray(Image.open(io.BytesIO(png)), float)
-
-
-def test_pillow_reads_back_the_pixels_and_the_resolution():
-    given = np.random.default_rng(0).integers(256, size=(7, 13, 4), dtype=np.uint8)
-    Image.open(io.BytesIO(png := as_png(given, 300))).verify()
-    np.testing.assert_array_equal(pixels(png), given)
-    assert Image.open(io.BytesIO(png)).info["dpi"] == pytest.approx((300, 300), abs=0.01)
+    return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), float)
 
 
 def test_frozen_ticks_stand_where_matplotlibs_do():
