@@ -79,7 +79,8 @@ def calibrate(
 
     ceiling, width = ALPHA, 1.1  # the cutoff is known not to exceed the ceiling
     while True:
-        bracket = Bracket(*(critical_r(p, samples) for p in (ceiling, top, bottom)))
+        floor, low, high = (critical_r(p, samples) for p in (ceiling, top, bottom))
+        bracket = Bracket(floor, low, high)
         if ceiling == ALPHA and panel.USES_COARSE_BINS:
             bracket = bracket._replace(coarse=guess.coarse_bins(bracket))
         census = _take_census(panel, triangle(bands_for(genes)), bracket, sweeper)

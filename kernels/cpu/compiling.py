@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import xxhash
 from numba import njit
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,7 +18,8 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
     """For Python to call. It releases the GIL, and is compiled once for an installation."""
 
     def compiled(function: Function) -> Function:
-        dispatcher: Any = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        settings: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, **options}
+        dispatcher: Any = njit(**settings)(function)
         dispatcher._cache = KernelCache(function)
         return cast(Function, dispatcher)
 
@@ -39,7 +40,7 @@ class KernelCache(FunctionCache):
     """numba has no options for these two changes, so pyproject.toml caps its version."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
+        super().__init__(function)  # type: ignore[no-untyped-call]
         # numba checks only a kernel's own file, and would keep one whose callee has changed.
         cast(Any, self)._cache_file._source_stamp = _digest_of_all_kernels()
 
