@@ -1,16 +1,12 @@
 """Stable against cutoff-dependent modules, and metagenes against other sets of genes."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 
 from coexa.engine.enrichment.gene_sets import GeneSets
-from coexa.engine.enrichment.significance import (
-    as_p,
-    benjamini_hochberg,
-    log_overlap_p,
-    mann_whitney,
-    t_test,
-)
+from coexa.engine.enrichment.significance import as_p, benjamini_hochberg, log_overlap_p
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.modules.levels import DEPENDENT, STABLE
 
@@ -33,9 +29,21 @@ def generality(summary: pd.DataFrame, enriched: pd.DataFrame) -> pd.DataFrame:
         measures = [
             m for side in (stable, dependent) for m in (len(side), side.mean(), side.median())
         ]
-        rows.append((cutoff, *measures, t_test(dependent, stable), mann_whitney(dependent, stable)))
+        rows.append((cutoff, *measures, *_two_tests(dependent, stable)))
     sides = [f"{s}_{m}" for s in ("stable", "dependent") for m in ("modules", "mean", "median")]
     return pd.DataFrame(rows, columns=["cutoff", *sides, "t_test_p", "mann_whitney_p"])
+
+
+def _two_tests(dependent: "pd.Series[float]", stable: "pd.Series[float]") -> tuple[float, float]:
+    if min(len(dependent), len(stable)) < 2:
+        return np.nan, np.nan
+    from scipy.stats import mannwhitneyu, ttest_ind
+
+    with warnings.catch_warnings():
+        # A group whose counts are all the same is no loss of precision.
+        warnings.simplefilter("ignore", RuntimeWarning)
+        means = ttest_ind(dependent, stable).pvalue
+    return float(means), float(mannwhitneyu(dependent, stable, alternative="greater").pvalue)
 
 
 def overlaps(metagenes: Metagenes, members: pd.DataFrame, by: list[str]) -> pd.DataFrame:

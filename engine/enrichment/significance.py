@@ -34,39 +34,3 @@ def benjamini_hochberg(p_values: ArrayLike) -> NDArray[np.float64]:
     scaled = p[order] * len(order) / np.arange(1, len(order) + 1)
     p[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return p
-
-
-# scipy.stats has the next two, but takes longer to import than all of the modules take to test.
-def t_test(first: ArrayLike, second: ArrayLike) -> float:
-    """Student's two-sided p. NaN unless each side has two values."""
-    from scipy.special import stdtr
-
-    a, b = np.asarray(first), np.asarray(second)
-    if min(len(a), len(b)) < 2:
-        return math.nan
-    freedom = len(a) + len(b) - 2
-    variance = (len(a) * a.var() + len(b) * b.var()) / freedom * (1 / len(a) + 1 / len(b))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return float(2 * stdtr(freedom, -abs(a.mean() - b.mean()) / np.sqrt(variance)))
-
-
-def mann_whitney(greater: ArrayLike, lesser: ArrayLike) -> float:
-    """The one-sided p: exact if a side has up to 8 values and none tie. NaN unless each has two."""
-    a, b = np.asarray(greater), np.sort(lesser)
-    few, many = sorted((len(a), len(b)))
-    if few < 2:
-        return math.nan
-    wins = (b.searchsorted(a, "left") + b.searchsorted(a, "right")).sum() / 2
-    ties, total = np.unique(np.append(a, b), return_counts=True)[1], few + many
-    if few <= 8 and len(ties) == total:
-        # The orders with each number of wins, as the coefficients of a Gaussian binomial.
-        orders = np.array([1] + [0] * (few * many), object)
-        for step in range(1, few + 1):
-            orders[many + step :] -= orders[: -many - step].copy()
-            for first in range(step):
-                orders[first::step] = orders[first::step].cumsum()
-        return float(orders[int(wins) :].sum() / math.comb(total, few))
-    variance = few * many / 12 * (total + 1 - (ties**3 - ties).sum() / (total * (total - 1)))
-    return (
-        math.erfc((wins - few * many / 2 - 0.5) / math.sqrt(2 * variance)) / 2 if variance else 1.0
-    )

@@ -18,7 +18,6 @@ _CONSTANT = 1e-12
 _MODULES_A_TASK = 32
 # Up to this order of matrix, finding all eigenvectors is quicker than iterating for one.
 _SMALL_MATRIX = 64
-_RESIDUAL = 1e-12
 
 
 @dataclass(frozen=True)
@@ -130,20 +129,9 @@ def _first_component(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def top_eigenvector(gram: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By Lanczos's method, with each new direction kept square to all earlier ones."""
     if len(gram) <= _SMALL_MATRIX:
         return np.linalg.eigh(gram)[1][:, -1]
-    basis, images = np.empty((2, *gram.shape))
-    direction = np.random.default_rng(0).normal(size=len(gram))
-    least = _RESIDUAL * np.linalg.norm(gram)
-    for size in range(1, len(gram) + 1):
-        basis[size - 1] = direction / np.linalg.norm(direction)
-        direction = images[size - 1] = gram @ basis[size - 1]
-        for _ in range(2):  # the second removes the rounding of the first
-            direction = direction - (basis[:size] @ direction) @ basis[:size]
-        rest = np.linalg.norm(direction)
-        if size % 8 == 0 or size == len(gram) or rest <= least:
-            best = np.linalg.eigh(basis[:size] @ images[:size].T)[1][:, -1]
-            if rest * abs(best[-1]) <= least:
-                break
-    return np.asarray(best @ basis[:size])
+    from scipy.sparse.linalg import eigsh
+
+    start = np.random.default_rng(0).normal(size=len(gram))
+    return np.asarray(eigsh(gram, k=1, v0=start, ncv=10, tol=1e-12)[1][:, 0])

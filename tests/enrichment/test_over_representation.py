@@ -5,18 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import false_discovery_control, hypergeom, mannwhitneyu, ttest_ind
+from scipy.stats import false_discovery_control, hypergeom
 
 from coexa.engine.annotation.membership import load_annotation
 from coexa.engine.compute import Compute
 from coexa.engine.enrichment.gene_sets import GeneSets
 from coexa.engine.enrichment.over_representation import Criteria, over_represented
-from coexa.engine.enrichment.significance import (
-    benjamini_hochberg,
-    log_overlap_p,
-    mann_whitney,
-    t_test,
-)
+from coexa.engine.enrichment.significance import benjamini_hochberg, log_overlap_p
 
 
 def names(count):
@@ -119,13 +114,3 @@ def test_one_random_set_in_twenty_has_a_real_go_term(shared):
     rng = np.random.default_rng(0)
     sets = [genes.array[rng.choice(len(genes), size, False)] for size in [6, 20, 60, 200] * 500]
     assert 0.035 < tested(sets, annotation).set.nunique() / len(sets) < 0.065
-
-
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("sizes", [(2, 2), (3, 9), (40, 8), (9, 9), (30, 70)])
-@pytest.mark.parametrize("values", [1, 4, 10**9])
-def test_the_tests_of_two_samples_match_scipy(sizes, values):
-    rng = np.random.default_rng(0)
-    a, b = (rng.integers(values, size=size).astype(float) for size in sizes)
-    expected = ttest_ind(a, b).pvalue, mannwhitneyu(a, b, alternative="greater").pvalue
-    np.testing.assert_allclose((t_test(a, b), mann_whitney(a, b)), expected, rtol=1e-10)
