@@ -1,23 +1,20 @@
 """Splitting the genes into blocks, so that any two of them fit in memory across all experiments."""
 
 import itertools
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coexa.engine.errors import CoexaError
+from coexa.engine.network.held_panel import BlockPair, HeldPanel
 from coexa.engine.network.sources import BYTES_PER_VALUE, Source
 from coexa.engine.network.sweeper import Sweeper, triangle
 from coexa.engine.store.records import Records
 from coexa.kernels.pairs import TILE, Floats, Pairs, Panel, Placed, bands_for
-
-BlockPair = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -71,7 +68,7 @@ class Blocks:
         before = np.cumsum([0, *(source.samples for source in layout.sources[:-1])])
         group_of = before * self.count // layout.samples
         self._groups = [np.flatnonzero(group_of == group).tolist() for group in np.unique(group_of)]
-        self._held = _HeldPanel()
+        self._held = HeldPanel()
 
     @property
     def packed_bytes(self) -> int:
@@ -94,24 +91,9 @@ class Blocks:
         across = np.mgrid[:first, first : first + second].reshape(2, -1)
         return np.ascontiguousarray(across.T, np.int32)
 
-    @contextmanager
-    def panel(self, pair: BlockPair) -> Iterator[Panel]:
+    def panel(self, pair: BlockPair) -> AbstractContextManager[Panel]:
         """One is in memory at a time, so tasks should come in the order of `pairs`."""
-        held = self._held
-        with held.turn:
-            held.turn.wait_for(lambda: held.pair == pair or not held.users)
-            if held.pair != pair:
-                held.pair = held.panel = None
-                held.panel, held.pair = self._load(pair), pair
-                held.turn.notify_all()
-            held.users += 1
-        try:
-            assert held.panel is not None
-            yield held.panel
-        finally:
-            with held.turn:
-                held.users -= 1
-                held.turn.notify_all()
+        return self._held.using(pair, self._read, self._panel_of)
 
     def _span(self, block: int) -> slice:
         return slice(block * self.size, (block + 1) * self.size)
@@ -128,17 +110,18 @@ class Blocks:
             packed = np.concatenate([matrix[self._span(block)].ravel() for matrix in values])
             self._records.save(key, {"values": packed}, {})
 
-    def _load(self, pair: BlockPair) -> Panel:
-        sources, sweeper = self.layout.sources, self.sweeper
-        rows = self.layout.rows.take(self.members(pair), axis=1)
+    def _read(self, pair: BlockPair) -> list[Placed]:
         if self.count == 1:
-            placed = sweeper.map(lambda source: source.placed(sweeper), sources)
-        else:
-            groups = range(len(self._groups))
-            placed = [one for group in groups for one in self._place_group(pair, group)]
+            return self.sweeper.map(lambda source: source.placed(self.sweeper), self.layout.sources)
+        # On this thread alone, since the shared ones are busy with the last panel.
+        return [one for group in range(len(self._groups)) for one in self._place_group(pair, group)]
+
+    def _panel_of(self, pair: BlockPair, placed: list[Placed]) -> Panel:
+        sources, rows = self.layout.sources, self.layout.rows.take(self.members(pair), axis=1)
+        if self.count > 1:
             rows = np.where(rows >= 0, np.arange(rows.shape[1], dtype=np.int32), np.int32(-1))
         has_gaps = any(source.has_gaps for source in sources)
-        return sweeper.kernels(placed, rows, has_gaps, sources[0].is_centred)
+        return self.sweeper.kernels(placed, rows, has_gaps, sources[0].is_centred)
 
     def _place_group(self, pair: BlockPair, group: int) -> list[Placed]:
         samples = np.array([self.layout.sources[k].samples for k in self._groups[group]])
@@ -150,20 +133,8 @@ class Blocks:
                 part.reshape(genes, -1) for part in np.split(packed, genes * samples.cumsum()[:-1])
             ]
 
-        blocks = self.sweeper.map(unpacked, sorted(set(pair)))
-        by_experiment, place = list(zip(*blocks, strict=True)), self.sweeper.kernels.place
-        return self.sweeper.map(lambda parts: place(np.concatenate(parts)), by_experiment)
-
-
-class _HeldPanel:
-    def __init__(self) -> None:
-        self.turn = threading.Condition()
-        self.pair: BlockPair | None = None
-        self.panel: Panel | None = None
-        self.users = 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _HeldPanel, ()  # each process loads its own
+        by_experiment = zip(*map(unpacked, sorted(set(pair))), strict=True)
+        return [self.sweeper.kernels.place(np.concatenate(parts)) for parts in by_experiment]
 
 
 def _block_size(genes: int, samples: int, memory: int) -> int:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.engine.network.blocks import BlockPair, Blocks
+from coexa.engine.network.blocks import Blocks
+from coexa.engine.network.held_panel import BlockPair
 from coexa.engine.network.request import TIE, cells_of
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.records import Records
@@ -83,10 +84,10 @@ class Scorer:
         """The histogram of a few tiles, and how many times as many pairs there are in all."""
         bands = bands_for(len(self.blocks.layout.genes))
         all_tiles = bands * (bands + 1) // 2
-        # Blocks are slow to load, so only a ring of their pairs is sampled.
-        count = self.blocks.count
-        ring = sorted({tuple(sorted((block, (block + 1) % count))) for block in range(count)})
-        tiles = {(first, second): self.blocks.tiles((first, second)) for first, second in ring}
+        # Blocks are slow to load, so each is sampled with one partner.
+        last = self.blocks.count - 1
+        pairs = [(block, min(block + 1, last)) for block in range(0, last + 1, 2)]
+        tiles = {pair: self.blocks.tiles(pair) for pair in pairs}
         wanted = max(_SAMPLED_SHARE * all_tiles, _LEAST_SAMPLED)
         share, rng = wanted / sum(map(len, tiles.values())), np.random.default_rng(0)
         work = [(pair, own[rng.random(len(own)) < share]) for pair, own in tiles.items()]

@@ -66,7 +66,15 @@ class CpuPanel:
         reaching = np.zeros(1 + len(levels), np.int64)
         panel = (self._z, self._state[0], self._centred)
         found = pairs_tally.tally(
-            *panel, tiles, bracket.as_table(), levels, listed, histogram, reaching, *scratch
+            *panel,
+            tiles,
+            bracket.as_table(),
+            np.float32(slack),
+            levels,
+            listed,
+            histogram,
+            reaching,
+            *scratch,
         )
         by_shared = histogram[:-2].reshape(-1, TALLY_BINS)
         np.add.at(by_shared[samples], coarse, -np.diff(reaching[1:-1]))
@@ -89,10 +97,12 @@ class CpuPanel:
         self._standardise(tiles)
         panel = (self._z, self._state, self._centred, self._firsts, self._present)
         voting = (votes.critical.astype(np.float32), votes.weights.astype(np.float32), votes.sign)
-        rules = (min_held, min_hits, float(min_score))
+        errors = pairs_tiles.complete_slack(np.diff(self._firsts)).astype(np.float32)
+        rounding = (2 * pairs_tiles.roundings(len(errors)) + 12) * pairs_tiles.ROUNDING
+        rules = np.array([min_held, min_hits, min_score, rounding], np.float32)
         results = (listed, counts, best)
         scratch = (*self._scratch(), aligned(len(votes.weights), TILE))
-        found = pairs_screen.screen(*panel, tiles, *voting, *rules, *results, *scratch)
+        found = pairs_screen.screen(*panel, tiles, *voting, errors, rules, *results, *scratch)
         return Screen(found, listed[:found].copy(), counts.sum(axis=0)[:-2].reshape(2, -1), best)
 
     def support(self, pairs: Pairs, votes: Votes) -> Support:
@@ -118,4 +128,4 @@ class CpuPanel:
     def _scratch(self) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.uint32]]:
         most_samples = np.diff(self._firsts).max()
         order = np.empty((TILE, most_samples + 1), np.uint32)
-        return aligned(5, TILE, TILE), aligned(most_samples, 2 * pairs_tiles.LANES), order
+        return aligned(7, TILE, TILE), aligned(most_samples, 2 * pairs_tiles.LANES), order

@@ -3,14 +3,13 @@
 import numpy as np
 
 from coexa.kernels.cpu.compiling import inner, kernel
-from coexa.kernels.cpu.lanes import magnitude, store, where
+from coexa.kernels.cpu.lanes import bits, magnitude, store, where
 from coexa.kernels.cpu.pairs_tiles import (
+    DEPTH,
     EMPTY,
     GAPPY,
     LANES,
-    ROUNDING,
     Array,
-    complete_slack,
     correlate_gappy,
     drop_lower_triangle,
     full,
@@ -37,9 +36,8 @@ def screen(
     critical: Array,
     weights: Array,
     sign: int,
-    min_held: int,
-    min_hits: int,
-    min_score: float,
+    errors: Array,
+    rules: Array,
     listed: Array,
     counts: Array,
     best: Array,
@@ -48,21 +46,28 @@ def screen(
     order: Array,
     weighted: Array,
 ) -> int:
-    """Returns the number listed."""
-    r, slack, shared, gained, hits = tile[0], tile[1], tile[2], tile[3], tile[4]
-    rounding = np.float32((2 * len(weights) + 8) * ROUNDING)
-    rules = np.float32(min_held), np.float32(min_hits), np.float32(min_score), rounding
+    """Returns the number listed. `errors` are each experiment's slack in complete tiles.
+
+    `rules` are min_held, min_hits, min_score and the relative rounding of a score. Doubtful votes
+    are added up apart, as among many experiments one seldom moves a score to another cell.
+    """
+    r, slack, shared = tile[0], tile[1], tile[2]
+    gained, recent, doubt, hits = tile[3], tile[4], tile[5], tile[6]
     cells, reached = np.empty(TILE, np.uint32), np.empty(TILE, np.int32)
     found = 0
     for t in range(len(tiles)):
         first, second = tiles[t, 0], tiles[t, 1]
         for a in range(TILE):
-            for b in range(0, TILE, LANES):
-                store(gained, a, b, full(0))
-                store(hits, a, b, full(0))
+            for b in range(TILE):
+                gained[a, b] = recent[a, b] = doubt[a, b] = hits[a, b] = 0
         for k in range(len(weights)):
             weight, table = weights[k], np.uint64(firsts[k] + k)
             x, y = z[first, firsts[k] : firsts[k + 1]], z[second, firsts[k] : firsts[k + 1]]
+            if k and k % DEPTH == 0:
+                for a in range(TILE):
+                    for b in range(0, TILE, LANES):
+                        store(gained, a, b, load(gained, a, b) + load(recent, a, b))
+                        store(recent, a, b, full(0))
             for b in range(0, TILE, LANES):
                 store(weighted, k, b, load(present[first], k, b) * weight)
             if min(state[k, first], state[k, second]) == EMPTY:
@@ -75,17 +80,18 @@ def screen(
                         shared[a, b] = critical[table + np.uint32(shared[a, b])]
             else:
                 multiply(x, y, r)
-            least, error = full(critical[table + np.uint64(len(x))]), full(complete_slack(len(x)))
+            least, error = full(critical[table + np.uint64(len(x))]), full(errors[k])
+            at_most = 1.01 * weight + 1e-9  # covers rounding, and shows doubt at a weight of 0
             for a in range(TILE):
                 for b in range(0, TILE, LANES):
                     if gappy:
                         least, error = load(shared, a, b), load(slack, a, b)
                     margin = (load(r, a, b) * sign if sign else magnitude(load(r, a, b))) - least
-                    hit = margin + error >= 0
-                    # Doubt is an infinite vote, which outlasts the sum.
-                    vote = where(margin > error, weight, np.inf)
-                    store(gained, a, b, load(gained, a, b) + where(hit, vote, 0))
+                    hit, unsure = margin > error, error >= magnitude(margin)
+                    store(recent, a, b, load(recent, a, b) + where(hit, weight, 0))
                     store(hits, a, b, load(hits, a, b) + where(hit, 1, 0))
+                    if bits(unsure):
+                        store(doubt, a, b, load(doubt, a, b) + where(unsure, at_most, 0))
 
         possible, held = slack, shared
         multiply(weighted, present[second], possible)
@@ -96,7 +102,7 @@ def screen(
             reached[b] = 0
         for a in range(TILE):
             i = first * TILE + a
-            highest = _place_row(gained[a], possible[a], hits[a], held[a], rules, cells, reached)
+            highest = _place_row(tile, a, rules, cells, reached)
             for b in range(TILE):
                 counts[b % COUNTS_SHAPE[0], cells[b]] += 1
             if highest:
@@ -113,23 +119,18 @@ def screen(
 
 
 @inner(error_model="numpy")
-def _place_row(
-    gained: Array,
-    possible: Array,
-    hits: Array,
-    held: Array,
-    rules: tuple[np.float32, np.float32, np.float32, np.float32],
-    cells: Array,
-    reached: Array,
-) -> np.int32:
+def _place_row(tile: Array, a: int, rules: Array, cells: Array, reached: Array) -> np.int32:
     """Fill in `cells`, raise each column's `reached`, and return the row's. It is vectorised."""
-    min_held, min_hits, min_score, rounding = rules
-    one, two, bins, highest = np.float32(1), np.float32(2), np.float32(SCORE_BINS), np.int32(0)
+    possible, held = tile[1, a], tile[2, a]
+    gained, recent, doubt, hits = tile[3, a], tile[4, a], tile[5, a], tile[6, a]
+    min_held, min_hits, min_score, rounding = rules[0], rules[1], rules[2], rules[3]
+    one, bins, highest = np.float32(1), np.float32(SCORE_BINS), np.int32(0)
     for b in range(TILE):
-        score = min(gained[b] / max(possible[b], np.float32(1e-30)), two)
-        most, cell = score * (one + rounding), np.ceil(score * (one - rounding) * bins)
-        supported = hits[b] >= min_hits
-        doubtful = (score == two) | (min(most, one) * bins > cell) | supported & (most > min_score)
+        sure, share = gained[b] + recent[b], one / max(possible[b], np.float32(1e-20))
+        most = (sure + doubt[b]) * share * (one + rounding)
+        cell, supported = np.ceil(sure * share * (one - rounding) * bins), hits[b] >= min_hits
+        may_change = most > min_score if supported else doubt[b] > 0
+        doubtful = may_change | (min(most, one) * bins > cell)
         counted = (held[b] >= min_held) & ~doubtful
         own = np.int32(cell if counted & supported else np.float32(0))
         highest, reached[b] = max(highest, own), max(reached[b], own)

@@ -10,7 +10,6 @@ from coexa.kernels.cpu.pairs_tiles import (
     GAPPY,
     LANES,
     Array,
-    complete_slack,
     correlate_gappy,
     drop_lower_triangle,
     full,
@@ -29,6 +28,7 @@ def tally(
     centred: bool,
     tiles: Array,
     bracket: Array,
+    error: np.float32,
     levels: Array,
     listed: Array,
     histogram: Array,
@@ -41,9 +41,9 @@ def tally(
 ) -> int:
     """Returns the number listed. `histogram` is flat, with two more cells: above, and listed.
 
-    `levels` are the floor, the three coarse bins' edges and high, for complete tiles. There, only
-    pairs between the last two are placed one by one. `reaching` counts the tested pairs of all
-    tiles, and then those of complete tiles that reach each level.
+    `error` is the slack of complete tiles, and `levels` their floor, three coarse bins' edges and
+    high. There, only pairs between the last two are placed one by one. `reaching` counts the
+    tested pairs of all tiles, and then those of complete tiles that reach each level.
 
     Each step has a loop of its own: a store whose address is slow to come stalls later loads.
     """
@@ -51,7 +51,7 @@ def tally(
     r, slack, shared, floors = tile[0], tile[1], tile[2], tile[3]
     above_cell, listed_cell = np.uint32(len(histogram) - 2), np.uint32(len(histogram) - 1)
     candidates, cells = places[0], places[1]
-    error, near, high = complete_slack(samples), full(levels[3]), full(levels[4])
+    near, high = full(levels[3]), full(levels[4])
     found = 0
     for t in range(len(tiles)):
         first, second = tiles[t, 0], tiles[t, 1]

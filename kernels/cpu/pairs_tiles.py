@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from coexa.kernels.cpu.compiling import inner, kernel
 from coexa.kernels.cpu.lanes import filler, loader, root, smaller, store, where
@@ -14,7 +14,7 @@ Array = NDArray[Any]
 EMPTY, COMPLETE, GAPPY = 0, 1, 2  # what a band is like in an experiment
 ROUNDING = 2.0**-24
 LANES = 32  # three sums of these fit in AVX2's registers, with room for their terms
-_DEPTH = 48  # samples whose values stay in the first cache
+DEPTH = 48  # terms that are summed apart, whose values stay in the first cache
 
 load, full = loader(LANES), filler(LANES)
 
@@ -47,16 +47,15 @@ def standardise(
                 origin = values[x + s] if centred and count == 0 else origin
                 if not np.isnan(values[x + s]):
                     span, count = max(span, abs(values[x + s] - origin)), count + 1
-            total = squares = 0.0
+            total, squares, inverse = 0.0, 0.0, 1 / max(span, 1e-300)
             for s in range(np.uint64(samples if span else 0)):
-                shifted = (values[x + s] - origin) / span
+                shifted = (values[x + s] - origin) * inverse
                 if not np.isnan(shifted):
                     total, squares = total + shifted, squares + shifted * shifted
             mean = total / count if centred else 0.0
             scale = 1 / np.sqrt(squares - total * mean) if span else np.nan
             for s in range(np.uint64(samples)):
-                value = ((values[x + s] - origin) / span - mean) * scale if span else np.nan
-                z[band, out + s, place] = value
+                z[band, out + s, place] = ((values[x + s] - origin) * inverse - mean) * scale
             present[band, k, place] = row >= 0
             if span:
                 kind = max(kind, COMPLETE if count == samples else GAPPY)
@@ -66,24 +65,28 @@ def standardise(
 @inner()
 def multiply(x: Array, y: Array, out: Array) -> None:
     """out = x'y. A call of BLAS spends nearly as long on copying as on so shallow a product."""
-    for first in range(0, len(x), _DEPTH):
+    for first in range(0, len(x), DEPTH):
         for b in range(0, TILE, LANES):
             for a in range(0, TILE, 2):
                 upper = lower = full(0)
-                if first:
-                    upper, lower = load(out, a, b), load(out, a + 1, b)
-                for s in range(first, min(first + _DEPTH, len(x))):
+                for s in range(first, min(first + DEPTH, len(x))):
                     values = load(y, s, b)
                     upper = upper + values * x[np.uint64(s), np.uint64(a)]
                     lower = lower + values * x[np.uint64(s), np.uint64(a + 1)]
+                if first:
+                    upper, lower = upper + load(out, a, b), lower + load(out, a + 1, b)
                 store(out, a, b, upper)
                 store(out, a + 1, b, lower)
 
 
-@inner()
-def complete_slack(samples: int) -> np.float32:
-    """A product of unit vectors rounds once a sample, and once for each input and threshold."""
-    return np.float32((samples + 5) * ROUNDING * 1.01)
+def roundings(terms: ArrayLike) -> Array:
+    """The most that one term goes through, in a sum that is taken `DEPTH` terms at a time."""
+    return np.asarray(np.minimum(terms, DEPTH) + np.floor_divide(terms, DEPTH))
+
+
+def complete_slack(samples: ArrayLike) -> Array:
+    """A product of unit vectors rounds in its sum, and once for each input and threshold."""
+    return (roundings(samples) + 5) * ROUNDING * 1.01
 
 
 @inner()

@@ -190,6 +190,32 @@ def test_sweeps_list_every_pair_that_float32_cannot_decide(device, kind):
                 assert list(pair) in swept.listed.tolist() and swept.found < 400
 
 
+def test_a_doubtful_vote_among_many_experiments_is_settled_when_it_matters(device):
+    """Every experiment's cutoff is at the |r| of some pair, which float32 cannot place."""
+    rng, experiments, kernels = np.random.default_rng(3), 130, panel_class(device)
+    values = rng.normal(size=(experiments, 12, 6))
+    pairs = np.stack(np.triu_indices(12, 1), axis=1, dtype=np.int32)
+    strengths = np.abs([np.corrcoef(x)[tuple(pairs.T)] for x in values])
+    cutoffs = strengths[range(experiments), rng.integers(40, size=experiments)]
+    cutoffs += rng.choice([-1e-10, 1e-10], experiments)
+    weights = rng.uniform(0, 1, experiments)
+    cells = np.ceil(100 * weights @ (strengths >= cutoffs[:, None]) / weights.sum()).astype(int)
+
+    rows = np.tile(np.arange(12, dtype=np.int32), (experiments, 1))
+    panel = kernels([kernels.place(x) for x in values], rows, False, True)
+    votes = Votes(np.repeat(cutoffs, 7), weights, 0)
+    screen = panel.screen(np.zeros((1, 2), np.int32), votes, 1, 1, 2, 1 << 14)
+    settled = [pair not in screen.listed.tolist() for pair in pairs.tolist()]
+    assert 20 < screen.found <= 40 and (device == "gpu" or any(settled[:40]))
+    assert_array_equal(screen.histogram[1], np.bincount(cells[settled], minlength=101))
+
+
+def test_a_threshold_just_under_one_keeps_the_top_score(device):
+    tables = planted(genes=200, experiments=2)
+    top = network_of(tables, min_score=0.99, device=device).edges.query("score == 1")
+    assert len(network_of(tables, min_score=1 - 1e-9, device=device).edges) == len(top) > 0
+
+
 def test_hard_pairs(device, shared):
     folder = shared / "golden/hard-pairs"
     expected = read(folder / "expected.tsv")
