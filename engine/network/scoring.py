@@ -61,23 +61,19 @@ class Scorer:
     def score(self, min_score: float, records: Records, folder: str) -> Scored:
         """All edges above `min_score`. Each task saves its result under `folder`."""
 
-        def task(work: tuple[BlockPair, int]) -> Scored:
-            pair, start = work
-            key = f"{folder}/{key_of(min_score, self.blocks.size, pair, start, size)}"
+        def task(work: tuple[BlockPair, int, int]) -> Scored:
+            pair, part, parts = work
+            key = f"{folder}/{key_of(min_score, self.blocks.size, _TILES_PER_TASK, *work)}"
             if records.has(key):
                 return Scored(*(records.array(key, name) for name in Scored._fields))
-            scored = self._score_tiles(
-                pair, self.blocks.tiles(pair)[start : start + size], min_score
-            )
+            tiles = np.array_split(self.blocks.tiles(pair), parts)[part]
+            scored = self._score_tiles(pair, tiles, min_score)
             records.save(key, scored._asdict(), {})
             return scored
 
-        size = _TILES_PER_TASK
-        work = [
-            (pair, start)
-            for pair in self.blocks.pairs
-            for start in range(0, len(self.blocks.tiles(pair)), size)
-        ]
+        # Equal parts, so that workers end together.
+        counts = {p: -(-len(self.blocks.tiles(p)) // _TILES_PER_TASK) for p in self.blocks.pairs}
+        work = [(pair, part, parts) for pair, parts in counts.items() for part in range(parts)]
         return self._merged(self.blocks.sweeper.compute.spread("Scoring pairs", task, work))
 
     def sample(self) -> tuple[Counts, float]:

@@ -86,7 +86,7 @@ def roundings(terms: ArrayLike) -> Array:
 
 def complete_slack(samples: ArrayLike) -> Array:
     """A product of unit vectors rounds in its sum, and once for each input and threshold."""
-    return (roundings(samples) + 5) * ROUNDING * 1.01
+    return np.asarray((roundings(samples) + 5) * ROUNDING * 1.01)
 
 
 @inner()
