@@ -1,11 +1,15 @@
 """Every command and its Python function, on a small input, a real one and one ten times as large.
 
 python -m bench.commands [--sizes SIZE...] [--commands COMMAND...] [--ways WAY...]
+
+With --against CHECKOUT, each command is also timed in that checkout's code, turn by turn. Run its
+docker/compile_kernels.py first.
 """
 
 import argparse
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -51,6 +55,7 @@ _WHOLE_RUNS = ("demo", "run")
 _WITHOUT_INPUT = ("--help", "doctor", "demo")
 _WITHOUT_FUNCTION = ("--help", "doctor")
 _DATA = ROOT.parent / "shared" / "data"
+_REPEATS, _SHORT = 3, 2.0  # a command of under so many seconds gets the median of so many runs
 _SWEEP = {"ranks": "2:10", "restarts": 10}
 
 
@@ -106,6 +111,7 @@ def main(
     sizes: Collection[str] = SIZES,
     commands: Collection[str] = tuple(COMMANDS),
     ways: Collection[str] = tuple(WAYS),
+    other: Path | None = None,
 ) -> None:
     if quick:
         sizes, commands, ways = ["small"], ["--help", "import", "info"], ["function", "again"]
@@ -117,7 +123,7 @@ def main(
                 print(f"{_DATA} is not there, so the real input is not timed")
                 continue
             folder = Path(scratch, size)
-            timings += time_commands(size, inputs_of(size, folder), folder, commands, ways)
+            timings += time_commands(size, inputs_of(size, folder), folder, commands, ways, other)
     report(out, "commands", timings)
 
 
@@ -165,7 +171,12 @@ def _simulated(
 
 
 def time_commands(
-    size: str, inputs: Inputs, folder: Path, commands: Collection[str], ways: Collection[str]
+    size: str,
+    inputs: Inputs,
+    folder: Path,
+    commands: Collection[str],
+    ways: Collection[str],
+    other: Path | None = None,
 ) -> Iterator[Timing]:
     """Each way but "again" starts from its own copy of the study as earlier commands left it."""
     commands = [name for name in commands if size == "small" or name not in _WITHOUT_INPUT]
@@ -175,37 +186,41 @@ def time_commands(
     for command in filter(needed.__contains__, COMMANDS):
         study = folder / (command if command in _WHOLE_RUNS else "study")
         chosen = ways if command in commands else ()
-        found = _at_the_command_line(inputs, command, study, chosen, cold=size == "small")
+        found = _at_the_command_line(inputs, command, study, chosen, size == "small", other)
         if command not in _WITHOUT_FUNCTION and ("function" in chosen or not found):
             found["function"] = timed(partial(inputs.in_python, command, study))[1:]
         elif found and (copy := study.with_name("copy")).exists():
             shutil.rmtree(study, ignore_errors=True)
             copy.rename(study)
-        for way in WAYS:
-            if way in chosen and way in found:
-                yield Timing(f"{command}, {size}", WAYS[way], *found[way])
+        for way, method in (WAYS | {"other": "the other checkout, command"}).items():
+            if way in (*chosen, "other") and way in found:
+                yield Timing(f"{command}, {size}", method, *found[way])
 
 
 def _at_the_command_line(
-    inputs: Inputs, command: str, study: Path, ways: Collection[str], cold: bool
+    inputs: Inputs, command: str, study: Path, ways: Collection[str], cold: bool, other: Path | None
 ) -> dict[str, tuple[float, ...]]:
-    copy, found = study.with_name("copy"), {}
+    copy, found = study.with_name("copy"), defaultdict(list)
 
     def once(way: str, **env: Any) -> None:
         if way != "again":
             shutil.rmtree(copy, ignore_errors=True)
             if study.exists():
                 shutil.copytree(study, copy)
-        found[way] = run(*inputs.command_line(command, copy), env=env)[:2]
+        found[way].append(run(*inputs.command_line(command, copy), env=env)[:2])
 
     if cold and "cold" in ways:
         with tempfile.TemporaryDirectory() as empty:
             once("cold", NUMBA_CACHE_DIR=empty, CUPY_CACHE_DIR=empty, MPLCONFIGDIR=empty)
-    if "command" in ways or "again" in ways:
+    for _ in range(_REPEATS if "command" in ways or "again" in ways else 0):
+        if other:
+            once("other", PYTHONPATH=other.absolute() / "src")
         once("command")
+        if "command" not in ways or found["command"][0][0] > _SHORT:
+            break
     if "again" in ways:
         once("again")
-    return found
+    return {way: tuple(np.median(runs, axis=0)) for way, runs in found.items()}
 
 
 def _with_earlier(commands: Collection[str]) -> set[str]:
@@ -218,5 +233,13 @@ if __name__ == "__main__":
     for option, choices in (("--sizes", SIZES), ("--commands", names), ("--ways", WAYS)):
         parser.add_argument(option, nargs="+", choices=choices, default=list(choices))
     parser.add_argument("--out", type=Path, default=Path("bench/out"), help="for tables and plots")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="to compare with")
     given = parser.parse_args()
-    main(given.out, False, given.sizes, [names[name] for name in given.commands], given.ways)
+    main(
+        given.out,
+        False,
+        given.sizes,
+        [names[name] for name in given.commands],
+        given.ways,
+        given.against,
+    )
