@@ -1,6 +1,7 @@
 """Importing tables, beside pandas reading them; and RMA of arrays of ATH1's size."""
 
 import gzip
+import os
 import shutil
 import sys
 import tempfile
@@ -35,6 +36,7 @@ def write_tables(folder: Path, frames: dict[str, pd.DataFrame], copy: int = 0) -
     for file, frame in zip(files, frames.values(), strict=True):
         table = pa.Table.from_pandas((frame + copy / 8).round(4).reset_index())
         csv.write_csv(table, file, csv.WriteOptions(delimiter="\t", quoting_style="none"))
+    os.sync()  # or the import's own flushes would wait for these files too
     return files
 
 
