@@ -29,7 +29,8 @@ def compile_errors(source, options):
 
 
 def test_every_source_file_is_a_listed_program(gpu):
-    assert {program.file for program in programs()} == {file.name for file in FOLDER.glob("*.cu")}
+    listed = {file for program in programs() for file in program.files}
+    assert listed == {file.name for file in FOLDER.glob("*.cu")}
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from coexa.kernels.cuda.runtime import Program
 from coexa.kernels.neighbours import PRODUCT_BITS, Candidates
 
-_PROGRAM = Program("neighbours.cu", (f"PRODUCT_BITS={PRODUCT_BITS}",))
+_PROGRAM = Program(("neighbours.cu",), (f"PRODUCT_BITS={PRODUCT_BITS}",))
 PROGRAMS = [_PROGRAM]
 
 

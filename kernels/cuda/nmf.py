@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from coexa.kernels.cuda.runtime import DeviceArray, Program, blocks_for, next_stream
 from coexa.kernels.nmf import MOST_SWEEPS, NEGLIGIBLE, Effort, Layout, Solver
 
-_STACKS = Program("nmf_stacks.cu")
+_STACKS = Program(("nmf_stacks.cu",))
 
 
 @cache
@@ -23,7 +23,7 @@ def _solver(solver: Solver, width: int) -> tuple[Program, int, int]:
     macros = {"WIDTH": width, "THREADS": columns // span, "SPAN": span, "STRIP": 8 // span}
     macros |= {"MOST_SWEEPS": MOST_SWEEPS, "BY_GRADIENT": int(solver == "pg")}
     flags = (*(f"{name}={value}" for name, value in macros.items()), f"NEGLIGIBLE={NEGLIGIBLE}")
-    return Program("nmf.cu", flags), columns // span, columns
+    return Program(("nmf.cu",), flags), columns // span, columns
 
 
 PROGRAMS = (_STACKS, _solver("cd", 48)[0], _solver("cd", 256)[0], _solver("pg", 16)[0])

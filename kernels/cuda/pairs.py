@@ -24,6 +24,7 @@ from coexa.kernels.pairs import (
     bands_for,
 )
 
+_FILES = ("pairs_tiles.cu", "pairs_sweeps.cu", "pairs_exact.cu")
 _SIZES = (f"TILE={TILE}", f"TALLY_BINS={TALLY_BINS}", f"SCORE_BINS={SCORE_BINS}")
 _THREADS = 256
 DEEP = 192  # complete experiments of so many samples go to tensor cores
@@ -31,9 +32,7 @@ DEEP = 192  # complete experiments of so many samples go to tensor cores
 
 def _program(has_gaps: bool, centred: bool, samples: int) -> Program:
     deep = DEEP if samples >= DEEP and not has_gaps else 0
-    return Program(
-        "pairs.cu", (*_SIZES, f"GAPS={has_gaps:d}", f"CENTRED={centred:d}", f"DEEP={deep}")
-    )
+    return Program(_FILES, (*_SIZES, f"GAPS={has_gaps:d}", f"CENTRED={centred:d}", f"DEEP={deep}"))
 
 
 PROGRAMS = {_program(*kind) for kind in itertools.product((False, True), (False, True), (0, DEEP))}

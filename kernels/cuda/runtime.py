@@ -15,14 +15,14 @@ _compiling = threading.Lock()
 
 
 class Program(NamedTuple):
-    """A .cu file and the macros it is compiled with, such as ("WIDTH=16",)."""
+    """Some .cu files, compiled as one in this order, and their macros, such as ("WIDTH=16",)."""
 
-    file: str
+    files: tuple[str, ...]
     macros: tuple[str, ...] = ()
 
     @property
     def source(self) -> str:
-        return Path(__file__).with_name(self.file).read_text(encoding="utf-8")
+        return "".join(Path(__file__).with_name(file).read_text("utf-8") for file in self.files)
 
     @property
     def options(self) -> tuple[str, ...]:
