@@ -14,6 +14,7 @@ from coexa.engine.modules.analysis import Modules
 from coexa.engine.network.result import Network
 from coexa.engine.prediction.evaluation import Evaluation
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.rows import stable_order
 from coexa.engine.store.stage import Stage, Tables
 from coexa.engine.store.study import Study
 
@@ -166,9 +167,9 @@ def strongest_first(network: Network) -> tuple[NDArray[np.intp], NDArray[np.int3
     """
     first, second, scores = network.edge_arrays()
     shuffled = np.random.default_rng(0).permutation(len(scores))
-    # Edges are stored strongest first. Whole numbers that are all different sort much faster.
+    # Edges are stored strongest first.
     strength = np.cumsum(np.diff(scores, prepend=scores[:1]) != 0)
-    order = shuffled[np.sort(strength[shuffled] << 32 | np.arange(len(scores))) & 0xFFFFFFFF]
+    order = shuffled[stable_order(strength[shuffled])]
     return order, np.stack([first[order], second[order]], axis=1)
 
 

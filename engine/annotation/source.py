@@ -23,6 +23,21 @@ def evidence_codes(given: Collection[str] | None) -> set[str]:
     return {code.upper() for code in ([given] if isinstance(given, str) else given or ())}
 
 
+def annotation_options(
+    annotation: AnnotationLike,
+    ontology: PathLike | None,
+    evidence: Collection[str] | None,
+    exclude_evidence: Collection[str],
+) -> dict[str, object]:
+    """As a result records them."""
+    return {
+        "annotation": None if isinstance(annotation, Mapping) else Path(annotation).name,
+        "ontology": ontology and Path(ontology).name,
+        "evidence": sorted(evidence_codes(evidence)) or None,
+        "exclude_evidence": sorted(evidence_codes(exclude_evidence)),
+    }
+
+
 def _identity(source: AnnotationLike | None) -> object:
     if source is None:
         return None

@@ -1,15 +1,14 @@
 """The terms to test. Their annotation is read only once a result has to be made."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from coexa.engine.annotation.source import AnnotationLike, annotation_key, evidence_codes
+from coexa.engine.annotation.source import AnnotationLike, annotation_key, annotation_options
 from coexa.engine.store.keys import key_of
 from coexa.engine.store.study import PathLike
 
@@ -36,14 +35,10 @@ class Terms:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {
-            "annotation": _file_name(self.annotation),
-            "ontology": _file_name(self.ontology),
-            "evidence": sorted(evidence_codes(self.evidence)) or None,
-            "exclude_evidence": sorted(evidence_codes(self.exclude_evidence)),
-            "min_size": self.min_size,
-            "max_size": self.max_size,
-        }
+        read = annotation_options(
+            self.annotation, self.ontology, self.evidence, self.exclude_evidence
+        )
+        return read | {"min_size": self.min_size, "max_size": self.max_size}
 
     @cached_property
     def key(self) -> str:
@@ -74,7 +69,3 @@ class Terms:
             evidence=self.evidence,
             exclude_evidence=self.exclude_evidence,
         )
-
-
-def _file_name(source: AnnotationLike | None) -> str | None:
-    return None if source is None or isinstance(source, Mapping) else Path(source).name

@@ -18,6 +18,7 @@ from coexa.engine.network.result import STAGE, Network
 from coexa.engine.network.sources import Filter, calibrated, choose_experiments
 from coexa.engine.network.sweeper import Sweeper
 from coexa.engine.store.keys import key_of
+from coexa.engine.store.rows import stable_order
 from coexa.engine.store.study import result_folder
 from coexa.kernels.pairs import SCORE_BINS
 
@@ -154,5 +155,5 @@ def _sorted_edges(
     # Unstable sorts of single numbers are vectorised, and several times faster than lexsort.
     by_genes = np.argsort(first * len(genes) + second)
     level = np.unique(-built.scores[by_genes], return_inverse=True)[1]
-    order = by_genes[np.sort(level << 32 | np.arange(len(level))) & 0xFFFFFFFF]
+    order = by_genes[stable_order(level)]
     return by_name[first[order]], by_name[second[order]], order

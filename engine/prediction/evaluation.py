@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.annotation.matching import checked_positions
-from coexa.engine.annotation.source import AnnotationLike, annotation_key, evidence_codes
+from coexa.engine.annotation.source import AnnotationLike, annotation_key, annotation_options
 from coexa.engine.compute import Compute
 from coexa.engine.errors import CoexaError, require_whole, some_of
 from coexa.engine.importing.study_like import as_study
@@ -139,10 +138,7 @@ def evaluate(
     if exclude_evidence is None:
         exclude_evidence = CIRCULAR_EVIDENCE if evidence is None else ()
     options: dict[str, Any] = {
-        "annotation": Path(annotation).name if isinstance(annotation, str | Path) else None,
-        "ontology": ontology and Path(ontology).name,
-        "evidence": sorted(evidence_codes(evidence)) or None,
-        "exclude_evidence": sorted(evidence_codes(exclude_evidence)),
+        **annotation_options(annotation, ontology, evidence, exclude_evidence),
         "min_size": least,
         "max_size": most,
         "max_edges": limit,

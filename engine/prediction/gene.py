@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from coexa.engine.annotation.matching import positions_in
 from coexa.engine.errors import CoexaError, require_whole, some_of
-from coexa.engine.importing.study_like import as_study
 from coexa.engine.metagenes.result import Metagenes
 from coexa.engine.network.evidence import pair_evidence
 from coexa.engine.network.result import Network
@@ -68,7 +67,7 @@ def gene(
         top: How many partners and functions to give.
     """
     top = require_whole("--top", top, 1)
-    network = study if isinstance(study, Network) else Network.load(as_study(study), name)
+    network = study if isinstance(study, Network) else Network.load(study, name)
     rows = _find(network.study.genes, [genes] if isinstance(genes, str) else list(genes))
     ids = network.study.genes[rows]
     is_analysed = np.isin(rows, network.analysed_genes())

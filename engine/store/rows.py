@@ -1,4 +1,4 @@
-"""Statistics of each row of a matrix with gaps, where NumPy's own are slow."""
+"""Counts, medians and orders of rows, where NumPy's own are slow."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,3 +18,8 @@ def median_by_row(values: NDArray[np.float64]) -> NDArray[np.float64]:
     middle = np.concatenate([(known - 1) // 2, known // 2], axis=1)
     ascending = np.sort(np.ascontiguousarray(values))
     return np.asarray(np.take_along_axis(ascending, middle, axis=1).mean(axis=1, keepdims=True))
+
+
+def stable_order(levels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """`np.argsort(levels, kind="stable")` for 0 to 2^31, by a vectorised sort of single numbers."""
+    return np.asarray(np.sort(levels << 32 | np.arange(len(levels))) & 0xFFFFFFFF)
