@@ -17,11 +17,12 @@ from coexa.engine.core.files import PathLike
 from coexa.engine.core.keys import key_of
 from coexa.engine.core.machine import release_memory
 from coexa.engine.core.workers import keeping_workers
-from coexa.engine.io.annotation.source import AnnotationLike
+from coexa.engine.io.annotation.source import EXPRESSION_EVIDENCE, AnnotationLike
 from coexa.engine.io.importing.importer import import_study
 from coexa.engine.methods.network.scores import SCORES
 from coexa.engine.methods.nmf.options import parse_rank, parse_ranks
 from coexa.engine.report.writing import Report, require_writable, write_report
+from coexa.engine.steps import run_steps
 from coexa.engine.store.provenance import Inputs
 from coexa.engine.store.result import Nothing, Output, cached
 from coexa.engine.store.store import Store
@@ -102,8 +103,7 @@ def run(
     Compute.choose(device, memory, workers, scheduler)
     _require_files(annotation, ontology)
     options = RunOptions(
-        annotation=annotation,
-        ontology=ontology,
+        annotation=None if annotation is None else GivenAnnotation(annotation, ontology),
         score=NetworkParameters.of(score, min_score, None).score,
         min_samples=optional_whole("min_samples", min_samples, 1),
         min_score=checked_min_score(min_score),
@@ -122,12 +122,11 @@ def run(
     with messages.without_repeats():
         store, log = _import(files, before, options, import_options)
         with store.writing():
-            if annotation is not None:
-                log = _with_annotation(log, GivenAnnotation(annotation, ontology), store)
+            if options.annotation:
+                log = _with_annotation(log, options.annotation, store)
             context = RunContext(store, options)
             with keeping_workers():
-                for analysis in ANALYSES.values():
-                    analysis.run(context)
+                run_steps([step for each in ANALYSES.values() for step in each.steps()], context)
             _save(store, replace(log, skipped=context.skipped))
             messages.show(messages.Message("Report"))
             release_memory()  # for the processes that draw the figures
@@ -192,7 +191,7 @@ def _import(
 def _with_annotation(log: RunStatistics, given: GivenAnnotation, store: Store) -> RunStatistics:
     """Refuse the wrong file now, and not after minutes of other work."""
     if log.annotation != (key := given.key_in(store)):
-        given.load(store, store.genes, AnnotationParameters())
+        given.load(store, store.genes, AnnotationParameters(exclude_evidence=EXPRESSION_EVIDENCE))
     return replace(log, annotation=key)
 
 

@@ -1,15 +1,16 @@
 """What an analysis offers to the command line, `run`, the report and `export`."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.analyses.results import Results
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import Step
 from coexa.engine.core.files import Writer
+from coexa.engine.core.keys import key_of
 from coexa.engine.store.result import Result
 
 if TYPE_CHECKING:
@@ -43,13 +44,25 @@ class Finding:
 
 @dataclass(frozen=True)
 class ReportFigure:
-    """`name` is its file's, and never holds users' text. It replaces an earlier one so named."""
+    """`name` is its file's, and never holds users' text. It replaces an earlier one so named.
+
+    With no `inputs`, as `showing` gives them, it is drawn again after any change to the study.
+    """
 
     name: str
     section: str
     title: str
     caption: str
     draw: "Callable[[], Figure]"
+    inputs: str = ""
+
+
+def showing(
+    figures: Iterable[ReportFigure], *sources: Result[Any, Any] | pd.DataFrame | None
+) -> Iterator[ReportFigure]:
+    """Figures that show only those results and tables, the samples and the genes' names."""
+    inputs = key_of([s.to_csv() if isinstance(s, pd.DataFrame) else s and s.key for s in sources])
+    return (replace(figure, inputs=inputs) for figure in figures)
 
 
 @dataclass(frozen=True)
@@ -107,8 +120,9 @@ class Analysis(Generic[T]):
     def __init__(self, function: Callable[..., T]) -> None:
         self.function = function
 
-    def run(self, context: RunContext) -> None:
-        """Its step in `coexa.run`."""
+    def steps(self) -> Iterable[Step]:
+        """What it does in `coexa.run`."""
+        return ()
 
     def summary(self, result: T) -> Iterable[str | pd.DataFrame]:
         """What its command prints. A table is printed as a TSV."""

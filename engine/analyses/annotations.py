@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from threading import Lock
+from typing import Any
 
 import pandas as pd
 
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.core import messages
 from coexa.engine.core.annotation import Annotation
 from coexa.engine.core.files import PathLike
 from coexa.engine.core.gene_ids import numbered
@@ -57,19 +58,18 @@ class AnnotationIdentity:
     content_key: str = ""
 
 
-P = TypeVar("P", bound=AnnotationParameters)
-
-
 def sorted_codes(evidence: Collection[str] | None) -> tuple[str, ...]:
     return tuple(sorted(evidence_codes(evidence)))
 
 
 @dataclass(frozen=True)
 class GivenAnnotation:
-    """It is read only once a result has to be made."""
+    """It is read once, and only when a result has to be made."""
 
     annotation: AnnotationLike
     ontology: PathLike | None = None
+    _loaded: dict[str, tuple[Annotation, list[messages.Message]]] = field(default_factory=dict)
+    _loading: Lock = field(default_factory=Lock)
 
     @property
     def path(self) -> Path | None:
@@ -128,28 +128,28 @@ class GivenAnnotation:
         from coexa.engine.io.annotation import membership
 
         # All are matched, so that no gene is given the terms of one that is not analysed.
-        loaded = membership.load_annotation(
-            self.annotation,
-            store.genes if len(store.genes) else genes,
-            names=store.gene_names,
-            ontology=self.ontology,
-            evidence=parameters.evidence,
-            exclude_evidence=parameters.exclude_evidence,
-        )
+        known, names = store.genes if len(store.genes) else genes, store.gene_names
+        key = key_of(known.tolist(), names.key, parameters.evidence, parameters.exclude_evidence)
+        with self._loading:
+            if key not in self._loaded:
+                with messages.collecting() as said:
+                    loaded = membership.load_annotation(
+                        self.annotation,
+                        known,
+                        names=names,
+                        ontology=self.ontology,
+                        evidence=parameters.evidence,
+                        exclude_evidence=parameters.exclude_evidence,
+                    )
+                self._loaded[key] = loaded, said
+        loaded, said = self._loaded[key]
+        with messages.diverted(lambda _: None):  # shown once, and saved with every result
+            for message in said:
+                messages.say(message)
         return loaded.among(genes)
 
     def place_of(self, kind: type[Result[Any, Any]], store: Store, name: str = "main") -> Place:
         return kind.place_for(name, label_for(self.name, self.identity, kind.all_in(store, name)))
-
-    def parameters_in_run(
-        self, context: RunContext, kind: type[Result[P, Any]], asked: P
-    ) -> P | None:
-        """None if a saved result must stay as it is, since this run lacks its ontology."""
-        place = self.place_of(kind, context.store)
-        chosen = context.parameters(kind, place, asked)
-        if chosen.ontology == asked.ontology:
-            return chosen
-        return None if context.store.key_at(place) else replace(chosen, ontology=None)
 
 
 def label_for(name: str, identity: AnnotationIdentity, saved: Sequence[Result[Any, Any]]) -> str:

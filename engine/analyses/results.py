@@ -41,10 +41,14 @@ class Results:
     @property
     def key(self) -> str:
         """Changes with anything in the study that a report or an export could show."""
+        saved = sorted((place, entry.key) for place, entry in self.store.entries.items())
+        return key_of(self.data_key, saved, self.network, self.metagenes, self.modules)
+
+    @property
+    def data_key(self) -> str:
+        """Changes with the values, the samples' metadata and the genes' names."""
         store = self.store
-        saved = sorted((place, entry.key) for place, entry in store.entries.items())
-        names = self.network, self.metagenes, self.modules, store.gene_names.key
-        return key_of([*store.catalogue.experiments, *store.cells], saved, names)
+        return key_of([*store.catalogue.experiments, *store.cells], store.gene_names.key)
 
     def require_current(self) -> None:
         """Refuse if an experiment was replaced after the network or the metagenes were made."""

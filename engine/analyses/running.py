@@ -1,30 +1,30 @@
 """What each analysis is given for its step in `coexa.run`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, is_dataclass
-from typing import Any
+from dataclasses import dataclass, field, is_dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from coexa.engine.analyses.annotations import AnnotationParameters, GivenAnnotation
 from coexa.engine.analyses.results import MAIN, Results
 from coexa.engine.core import messages
 from coexa.engine.core.compute import Compute, DeviceChoice
 from coexa.engine.core.errors import TooLittleDataError
-from coexa.engine.core.files import PathLike
-from coexa.engine.io.annotation.source import AnnotationLike
 from coexa.engine.store.catalogue import Place
 from coexa.engine.store.records import DamagedError
 from coexa.engine.store.result import Nothing, P, Result, differences
 from coexa.engine.store.store import Store
+
+A = TypeVar("A", bound=AnnotationParameters)
 
 
 @dataclass(frozen=True)
 class RunOptions:
     """As `coexa.run` describes them. None leaves the choice to the analysis."""
 
-    annotation: AnnotationLike | None
-    ontology: PathLike | None
+    annotation: GivenAnnotation | None
     score: str
     min_samples: int | None
     min_score: float | None
@@ -108,8 +108,18 @@ class RunContext:
         messages.show(messages.Message(text))
         return tuned
 
+    def annotation_parameters(
+        self, given: GivenAnnotation, kind: type[Result[A, Any]], asked: A
+    ) -> A | None:
+        """None if a saved result must stay as it is, since this run lacks its ontology."""
+        place = given.place_of(kind, self.store)
+        chosen = self.parameters(kind, place, asked)
+        if chosen.ontology == asked.ontology:
+            return chosen
+        return None if self.store.key_at(place) else replace(chosen, ontology=None)
+
     @contextmanager
-    def step(self, name: str) -> Iterator[None]:
+    def announcing(self, name: str) -> Iterator[None]:
         """Announce a step, and skip the rest of it if the data turn out not to support it."""
         messages.show(messages.Message(name.capitalize()))
         try:
@@ -120,6 +130,18 @@ class RunContext:
     def skip(self, name: str, reason: str) -> None:
         messages.warn(f"Skipped the {name}: {reason}")
         self.skipped[name] = reason
+
+
+class Step(NamedTuple):
+    """A part of `coexa.run`. It may run beside others, once the steps named in `after` are done.
+
+    None names all earlier steps. Steps `on_device` take turns, if there is a GPU or a cluster.
+    """
+
+    name: str
+    run: Callable[[RunContext], None]
+    after: tuple[str, ...] | None = None
+    on_device: bool = False
 
 
 def _keeps_choices(tuned: object, asked: object, default: object) -> bool:

@@ -4,9 +4,9 @@ import gc
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -27,6 +27,7 @@ _HALVINGS = 6
 _UNLIMITED = 1 << 62
 # How many parallel maps the running code is inside.
 nesting: ContextVar[int] = ContextVar("nesting", default=0)
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 class Cluster(Protocol):
@@ -163,6 +164,7 @@ class Compute:
                 their checkpoints.
             at_once: The most tasks that a process may run at a time, if fewer than its workers.
         """
+        _raise_if_stopped()
         work, depth = list(items), nesting.get()
         if distributed and self.cluster:
             return self.cluster.map(label, function, work, at_once or self.for_tasks.workers)
@@ -172,6 +174,7 @@ class Compute:
         def task(item: Item) -> Any:
             nesting.set(depth + 1)
             try:
+                _raise_if_stopped()
                 result = None if failed.is_set() else function(item)
             except BaseException:
                 failed.set()
@@ -195,6 +198,22 @@ class Compute:
 
 
 ONE_THREAD = Compute("cpu", memory=_UNLIMITED, workers=1)
+
+
+@contextmanager
+def stopped_by(stop: threading.Event) -> Iterator[None]:
+    """Once `stop` is set, this block's parallel work raises. Ctrl-C reaches no other thread."""
+    token = _stop.set(stop)
+    try:
+        _raise_if_stopped()
+        yield
+    finally:
+        _stop.reset(token)
+
+
+def _raise_if_stopped() -> None:
+    if (stop := _stop.get()) and stop.is_set():
+        raise CancelledError
 
 
 @cache

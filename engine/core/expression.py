@@ -50,6 +50,10 @@ class Block(ABC):
     @abstractmethod
     def gene_flags(self) -> GeneFlags: ...
 
+    def log_rows(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """A copy of some rows of `log_values`."""
+        return self.log_values().take(rows, axis=0)
+
     def absent(self) -> NDArray[np.bool_] | None:
         """Where the detection call is Absent or Marginal; None if there are no calls."""
         return None
@@ -62,7 +66,7 @@ class Block(ABC):
     def values_of(self, genes: NDArray[np.integer[Any]]) -> NDArray[np.float64]:
         """`log_values` of these positions in the index of genes, NaN for those that it lacks."""
         own = pd.Index(self.rows()).get_indexer(pd.Index(genes))
-        values = self.log_values().take(own, axis=0)
+        values = self.log_rows(own)
         values[own < 0] = np.nan
         return values
 

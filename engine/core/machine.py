@@ -6,7 +6,8 @@ import math
 import os
 import platform
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,7 @@ _MEMORY_FILES = (
     ("memory.max", "memory.current", "file"),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
 )
+_has_one_blas_thread: ContextVar[bool] = ContextVar("has_one_blas_thread", default=False)
 
 
 def cores() -> int:
@@ -54,6 +56,22 @@ def release_memory() -> None:
     pyarrow.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """BLAS's own threads would compete with the tasks, and round differently on each machine.
+
+    The limit is the whole process's, so only the outermost block sets it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    with nullcontext() if _has_one_blas_thread.get() else threadpool_limits(1):
+        token = _has_one_blas_thread.set(True)
+        try:
+            yield
+        finally:
+            _has_one_blas_thread.reset(token)
 
 
 def _cgroups(controller: str) -> Iterator[Path]:

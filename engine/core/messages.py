@@ -5,7 +5,7 @@ or `coexa.network`. The command line rewrites them as its own flags and commands
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ class Message:
 
 _collected: ContextVar[list[Message] | None] = ContextVar("collected", default=None)
 _shown: ContextVar[set[Message] | None] = ContextVar("shown", default=None)
+_receiver: ContextVar[Callable[[Message], None] | None] = ContextVar("receiver", default=None)
 
 
 def info(text: str) -> None:
@@ -42,6 +43,9 @@ def say(message: Message) -> None:
 
 def show(message: Message) -> None:
     """Show it without saving it: it is about this run, such as its memory, and not the result."""
+    if receive := _receiver.get():
+        receive(message)
+        return
     shown = _shown.get()
     if shown is None or message not in shown:
         logger.log(logging.WARNING if message.is_warning else logging.INFO, message.text)
@@ -58,6 +62,16 @@ def collecting() -> Iterator[list[Message]]:
         yield collected
     finally:
         _collected.reset(token)
+
+
+@contextmanager
+def diverted(receive: Callable[[Message], None]) -> Iterator[None]:
+    """Pass on the messages that this block would show, for another thread to show in their turn."""
+    token = _receiver.set(receive)
+    try:
+        yield
+    finally:
+        _receiver.reset(token)
 
 
 @contextmanager

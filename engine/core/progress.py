@@ -1,8 +1,9 @@
 """Progress bars for long steps, in a terminal or a notebook."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 
 Advance = Callable[[float], object]
@@ -10,6 +11,7 @@ Display = Callable[[str, float], AbstractContextManager[Advance]]
 
 _SECONDS_BEFORE_A_BAR = 0.5
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
+_one_bar = threading.Lock()  # of steps that run side by side, the first has it
 
 
 def step(label: str | None, total: float) -> AbstractContextManager[Advance]:
@@ -37,7 +39,15 @@ def _bar(label: str, total: float) -> Iterator[Advance]:
     from tqdm import tqdm
 
     layout = "{l_bar}{bar:30}| {remaining} left"
-    with tqdm(
-        desc=label, total=total, delay=_SECONDS_BEFORE_A_BAR, leave=False, bar_format=layout
-    ) as bar:
-        yield bar.update
+    with ExitStack() as stack:
+        if is_shown := _one_bar.acquire(blocking=False):
+            stack.callback(_one_bar.release)
+        bar = tqdm(
+            desc=label,
+            total=total,
+            delay=_SECONDS_BEFORE_A_BAR,
+            leave=False,
+            bar_format=layout,
+            disable=not is_shown,
+        )
+        yield stack.enter_context(bar).update

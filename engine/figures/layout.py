@@ -1,13 +1,12 @@
 """Where to draw the nodes of a graph. Positions are complex numbers, about the unit circle."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import eigh
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import shortest_path
-from threadpoolctl import threadpool_limits
 
 Points = NDArray[np.complex128]
 Ends = NDArray[np.integer[Any]]
@@ -28,23 +27,24 @@ class Subgraph(NamedTuple):
     edge_count: int
 
 
-def subgraphs(
-    nodes: int, ends: Ends, is_negative: NDArray[np.bool_], gene_sets: Iterable[Ends]
-) -> list[Subgraph]:
-    """For the first `MOST_GENES` of each set. `ends` is (edges, 2), with the strongest first."""
-    signed_ranks = np.arange(1, len(ends) + 1) * np.where(is_negative, -1, 1)
-    adjacency = _adjacency(nodes, ends[:, 0], ends[:, 1], signed_ranks)
+class Subgraphs:
+    """Of one network, whose `ends` are (edges, 2), with the strongest first."""
 
-    def subgraph(genes: Ends) -> Subgraph:
-        inside = adjacency[genes][:, genes].toarray()
+    def __init__(self, nodes: int, ends: Ends, is_negative: NDArray[np.bool_]) -> None:
+        signed_ranks = np.arange(1, len(ends) + 1, dtype=np.int32)
+        signed_ranks[is_negative] *= -1
+        self._one_way = csr_array((signed_ranks, tuple(ends.T)), shape=(nodes, nodes))
+
+    def of(self, genes: Ends) -> Subgraph:
+        """For the first `MOST_GENES` of them."""
+        genes = genes[:MOST_GENES]
+        inside = self._one_way[genes][:, genes].toarray()
+        inside = inside + inside.T
         first, second = (edges := _strongest(np.abs(inside))).T
         linked = np.zeros(inside.shape, bool)
         linked[first, second] = True
         points, count = by_distance(linked | linked.T), int(np.count_nonzero(inside)) // 2
         return Subgraph(genes, points, edges, inside[first, second] < 0, count)
-
-    with threadpool_limits(1):  # the matrices are small
-        return [subgraph(genes[:MOST_GENES]) for genes in gene_sets]
 
 
 def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
@@ -54,17 +54,23 @@ def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
         return np.zeros(count, complex)
     # Nodes that no path joins are one step further apart than any others.
     paths[np.isinf(paths)] = paths[np.isfinite(paths)].max() + 1
-    centring = np.eye(count) - 1 / count
-    lengths, vectors = np.linalg.eigh(-centring @ paths**2 @ centring / 2)
-    points = vectors[:, -2:] * np.sqrt(np.abs(lengths[-2:])) @ np.array([1j, 1])
+    squares = paths**2 - (paths**2).mean(axis=0)
+    products = (squares.mean(axis=1, keepdims=True) - squares) / 2
+    lengths, vectors = eigh(products, subset_by_index=(count - 2, count - 1), check_finite=False)
+    points = vectors * np.sqrt(np.abs(lengths)) @ np.array([1j, 1])
     # Nodes with the same neighbours start on one spot.
     points += 0.1 * np.exp(2.4j * np.arange(count))
     weights = np.divide(1, paths**2, out=np.zeros_like(paths), where=paths > 0)
     weights /= weights.sum(axis=1, keepdims=True)
-    pushes = weights * paths
+    weights, pushes, plane = (
+        each.astype(np.float32)
+        for each in (weights, weights * paths, np.c_[points.real, points.imag])
+    )
     for _ in range(steps):
-        away = pushes / (np.abs(points[:, None] - points) + 1e-9)
-        points = (weights - away) @ points + away.sum(axis=1) * points
+        x, y = plane.T
+        away = pushes / np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 + np.float32(1e-8))
+        plane = (weights - away) @ plane + away.sum(axis=1, keepdims=True) * plane
+    points = plane @ np.array([1, 1j])
     points -= (
         complex(points.real.min() + points.real.max(), points.imag.min() + points.imag.max()) / 2
     )
@@ -129,7 +135,7 @@ def _adjacency(nodes: int, first: Ends, second: Ends, values: NDArray[Any]) -> "
     return csr_array((np.tile(values, 2), ends), shape=(nodes, nodes))
 
 
-def _strongest(ranks: NDArray[np.int64]) -> NDArray[np.int32]:
+def _strongest(ranks: NDArray[np.int32]) -> NDArray[np.int32]:
     """Each gene keeps its own best edge, so that none seems unconnected."""
     best = np.where(ranks > 0, ranks, ranks.max() + 1).min(axis=1)
     edges = np.argwhere(np.triu(ranks)).astype(np.int32)

@@ -16,10 +16,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from queue import SimpleQueue
 from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
+from xml.etree.ElementTree import iterparse
 
 import cloudpickle
+import numpy as np
 
 from coexa.engine.core.errors import CoexaError
+from coexa.engine.figures.png import as_png
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,22 +32,29 @@ _RASTER_DPI = 160  # of the layers of an SVG that have too many parts to be vect
 
 
 class Rendered(NamedTuple):
-    """A figure's files, and its width and height in inches."""
+    """A figure's files."""
 
     svg: bytes
     png: bytes
-    inches: tuple[float, float]
+
+    @property
+    def inches(self) -> tuple[float, float]:
+        """Its width and height."""
+        _, root = next(iterparse(io.BytesIO(self.svg), ["start"]))
+        width, height = (float(points) / 72 for points in root.attrib["viewBox"].split()[2:])
+        return width, height
 
 
 def render(figure: "Figure") -> Rendered:
-    svg, png = io.BytesIO(), io.BytesIO()
-    if layout := figure.get_layout_engine():
-        layout.execute(figure)
-        figure.set_layout_engine(None)  # or each file would be laid out again, and drawn twice
-    figure.savefig(png, format="png", dpi=_PNG_DPI, pil_kwargs={"compress_level": 2})
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+    figure.set_dpi(_PNG_DPI)  # now, so that text is measured once for the layout and the drawing
+    canvas, svg = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    png = as_png(np.asarray(canvas.buffer_rgba()), _PNG_DPI)
+    figure.set_layout_engine(None)  # or it would be laid out again, and drawn twice
     figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
-    inches = float(figure.get_figwidth()), float(figure.get_figheight())
-    return Rendered(svg.getvalue(), png.getvalue(), inches)
+    return Rendered(svg.getvalue(), png)
 
 
 class Renderer:
@@ -89,7 +99,8 @@ def _process() -> "Iterator[subprocess.Popen[bytes]]":
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        env=os.environ
+        | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
         start_new_session=True,  # Ctrl-C is for this process to report
     )
     try:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from coexa.engine.analyses.analysis import Finding
+from coexa.engine.analyses.analysis import Finding, ReportFigure
 from coexa.engine.analyses.enrichment.parents import save_parent_terms
 from coexa.engine.analyses.output import origin_of
 from coexa.engine.analyses.results import ModuleName, Results
@@ -17,6 +18,7 @@ from coexa.engine.core.compute import Compute
 from coexa.engine.core.errors import CoexaError
 from coexa.engine.core.files import Origin, OutputFolder, PathLike, Writer
 from coexa.engine.core.keys import key_of
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.core.tsv import save_tsv
 from coexa.engine.figures.rendering import Rendered, renderer
 from coexa.engine.io.importing.study_like import as_store
@@ -55,7 +57,7 @@ def report(
 ) -> Report:
     """Write a study's results as report.html, which works offline, with figures/ beside it.
 
-    It shows whatever has been run in the study. If nothing has changed, nothing is written.
+    It shows whatever has been run in the study. Only the figures that have changed are drawn again.
 
     Args:
         study: A `Study` or its folder.
@@ -124,11 +126,14 @@ def _is_own(store: Store, out: PathLike | None) -> bool:
 
 
 def _current_figures(folder: OutputFolder, origin: Origin) -> list[str] | None:
-    """None unless the whole report is there, and up to date."""
+    """None unless the whole report is there, and up to date.
+
+    The captions are written before the figures and the page after them, so both vouch for those.
+    """
     if not (folder.is_current(PAGE, origin) and folder.is_current(_CAPTIONS, origin)):
         return None
     files = _files_of(pd.read_csv(folder.path / _CAPTIONS, sep="\t")["figure"].tolist())
-    return files if all(folder.is_current(name, origin) for name in files) else None
+    return files if all(map(folder.is_unedited, files)) else None
 
 
 def _write(
@@ -143,24 +148,39 @@ def _write(
         contents = Contents.of(results)
         names = [figure.name for figure in contents.figures]
         folder.require_replaceable(files := _files_of(names), origin)
-        tasks: list[Callable[[], Any]] = [partial(payload, results, contents.tables)]
-        tasks += [partial(started.render, figure.draw) for figure in contents.figures]
-        data, *drawn = compute.map("Figures", lambda task: task(), tasks, at_once=processes + 1)
-    rendered: dict[str, Rendered] = dict(zip(names, drawn, strict=True))
-    text = page(heading, contents, rendered, data)
+        origins = [_origin_of_figure(figure, origin, results) for figure in contents.figures]
 
-    pictures = [content for each in rendered.values() for content in (each.svg, each.png)]
-    writers = {name: _writer(content) for name, content in zip(files, pictures, strict=True)}
+        def picture(figure: ReportFigure, own: Origin) -> Rendered:
+            pair = _files_of([figure.name])
+            if all(folder.is_current(name, own) for name in pair):
+                return Rendered(*((folder.path / name).read_bytes() for name in pair))
+            return started.render(figure.draw)
+
+        tasks: list[Callable[[], Any]] = [partial(payload, results, contents.tables)]
+        tasks += [partial(picture, *each) for each in zip(contents.figures, origins, strict=True)]
+        with one_blas_thread():
+            threads = replace(compute, workers=compute.workers + 1)  # most only wait for a process
+            data, *drawn = threads.map("Figures", lambda task: task(), tasks, at_once=processes + 1)
+    text = page(heading, contents, dict(zip(names, drawn, strict=True)), data)
+
     captions = [(figure.name, figure.title, figure.caption) for figure in contents.figures]
     table = pd.DataFrame(captions, columns=["figure", "title", "caption"])
-    folder.write(writers | {_CAPTIONS: partial(save_tsv, table)}, origin)
+    folder.write({_CAPTIONS: partial(save_tsv, table)}, origin)
+    for name, rendered, own in zip(names, drawn, origins, strict=True):
+        folder.write(dict(zip(_files_of([name]), map(_writer, rendered), strict=True)), own)
     folder.remove(set(_own_figures(folder)) - {*files, _CAPTIONS})
     folder.write({PAGE: _writer(text.encode())}, origin)
     return files, contents.findings
 
 
+def _origin_of_figure(figure: ReportFigure, of_report: Origin, results: Results) -> Origin:
+    if not figure.inputs:
+        return of_report
+    return replace(of_report, inputs=key_of(version("coexa"), results.data_key, figure.inputs))
+
+
 def _files_of(figures: list[str]) -> list[str]:
-    return [f"{FIGURES}/{name}.{kind}" for name in figures for kind in ("svg", "png")]
+    return [f"{FIGURES}/{name}.{kind}" for name in figures for kind in Rendered._fields]
 
 
 def _own_figures(folder: OutputFolder) -> list[str]:

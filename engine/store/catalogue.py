@@ -91,7 +91,7 @@ class Catalogue:
         )
 
     def entries(self) -> dict[Place, Entry]:
-        """In the order in which they were made, within each folder."""
+        """By folder, each after those that it was made from, and the latest of a kind last."""
         return {
             Place.of(folder, slot): entry
             for folder, slots in self.results.items()
@@ -99,9 +99,15 @@ class Catalogue:
         }
 
     def with_entries(self, entries: dict[Place, Entry]) -> "Catalogue":
+        """In an order that does not depend on which step of a run happened to finish first."""
+
+        def depth(place: Place) -> int:
+            sources = entries[place].made_from if place in entries else ()
+            return max((1 + depth(Place.of(*source)) for source in sources), default=0)
+
         results: dict[str, dict[str, Entry]] = {}
-        for place, entry in entries.items():
-            results.setdefault(place.folder, {})[place.slot] = entry
+        for place in sorted(entries, key=lambda each: (each.folder, depth(each), each.kind)):
+            results.setdefault(place.folder, {})[place.slot] = entries[place]
         return replace(self, results=results)
 
     def dependants(self, place: Place) -> Iterator[Place]:

@@ -75,6 +75,9 @@ class Experiment(ExperimentEntry, Block):
     def log_values(self) -> NDArray[np.float64]:
         return to_logs(self.values_as_read(), np.array(self.size_factors))
 
+    def log_rows(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        return to_logs(self.values_as_read().take(rows, axis=0), np.array(self.size_factors))
+
     def absent(self) -> NDArray[np.bool_] | None:
         return self._array(self.values_key, "absent") if self.has_calls else None
 

@@ -254,7 +254,10 @@ def cached(
                 _save(result, parameters, inputs, output, [*said, *collected])
         store.records.remove(checkpoints)
         if is_shown:
-            publish(store, place, result.key, inputs, result.tables, kind.LABEL_COLUMN, force=force)
+            with store.listing:
+                publish(
+                    store, place, result.key, inputs, result.tables, kind.LABEL_COLUMN, force=force
+                )
     return result
 
 

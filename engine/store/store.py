@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,9 @@ DAYS_KEPT = 30
 # A few bytes each, that took long to find.
 _KEPT_FOR_EVER = ("calibrations/",)
 _in_use: WeakValueDictionary[tuple[str, int], Any] = WeakValueDictionary()
+_noting_use = threading.Lock()
+# Threads that are started within `writing()` inherit this, and so write without waiting for it.
+_being_written: ContextVar[tuple["Store", ...]] = ContextVar("being_written", default=())
 
 
 class Store:
@@ -47,8 +51,8 @@ class Store:
         self.catalogue = Catalogue()
         self._genes: tuple[str | None, pd.Index[str]] = (None, pd.Index([], dtype=str))
         self._names: tuple[str | None, GeneNames] = (None, GeneNames())
-        self._writer = threading.RLock()
-        self._writing = False
+        self._writer = threading.Lock()
+        self.listing = threading.Lock()  # for a change to the catalogue that builds on the last
         if self.path is not None:
             self.records = ZarrRecords(self.path / catalogues.STORE)
             self._load(self.path, create=create)
@@ -198,26 +202,26 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Hold the study against other writers. Everything that saves does so inside this."""
-        with self._writer:
-            if self.path is None or self._writing:
+        if self in (others := _being_written.get()):
+            yield
+            return
+        with self._writer, ExitStack() as stack:
+            stack.callback(_being_written.reset, _being_written.set((*others, self)))
+            if self.path is None:
                 yield
                 return
-            with disk.locked(self.path):
-                unlisted_files = self._load(self.path, create=True)
-                self._writing = True
-                try:
-                    OutputFolder(self.path).adopt(unlisted_files)
-                    if unlisted_files or not (self.path / catalogues.STORE).exists():
-                        self.commit(self.catalogue)
-                    yield
-                    self._drop_abandoned()
-                finally:
-                    self._writing = False
+            stack.enter_context(disk.locked(self.path))
+            unlisted_files = self._load(self.path, create=True)
+            OutputFolder(self.path).adopt(unlisted_files)
+            if unlisted_files or not (self.path / catalogues.STORE).exists():
+                self.commit(self.catalogue)
+            yield
+            self._drop_abandoned()
 
     def commit(self, changed: Catalogue) -> None:
         """Switch to this catalogue, in one step."""
         if self.path is not None:
-            assert self._writing, "changes to a study belong inside `writing()`"
+            assert self._writer.locked(), "changes to a study belong inside `writing()`"
             catalogues.save(changed, self.path)
         self.catalogue = changed
 
@@ -267,7 +271,10 @@ class Store:
 
     def drop_unlisted(self, kind: str) -> None:
         """Remove the records under `kind/` that no folder shows any more, and nothing uses."""
-        for key in self.unlisted(kind) - {key for key, _ in _in_use}:
+        unlisted = self.unlisted(kind)
+        with _noting_use:
+            unlisted -= {key for key, _ in _in_use}
+        for key in unlisted:
             self.records.remove(key)
 
     def _load(self, path: Path, *, create: bool) -> list[str]:
@@ -297,7 +304,8 @@ class Store:
 
 def keep_while_in_use(user: object, key: str) -> None:
     """Keep the record while this object lives, even if another result takes its place."""
-    _in_use[key, id(user)] = user
+    with _noting_use:
+        _in_use[key, id(user)] = user
 
 
 def table_as_array(table: pd.DataFrame) -> NDArray[np.uint8]:

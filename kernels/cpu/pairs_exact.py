@@ -5,6 +5,8 @@ import numpy as np
 from coexa.kernels.cpu.compiling import inner, kernel
 from coexa.kernels.cpu.pairs_tiles import Array
 
+_CLOSE_CALL = 1e-9
+
 
 @inner(fastmath=False)
 def _deviation(value: float, origin: float, scale: float) -> float:
@@ -42,6 +44,28 @@ def _correlation(values: Array, x: int, y: int, samples: int, centred: bool) -> 
     return (n * xy - x_sum * y_sum) / spread, n
 
 
+@inner(error_model="numpy", fastmath={"reassoc", "contract"})
+def _moments(values: Array, x: int, samples: int, centred: bool) -> tuple[float, float]:
+    """A row's mean, and 1 / the length of its deviations: NaN if it has a gap or hardly varies."""
+    total = squares = 0.0
+    for s in range(samples):
+        total += values[np.uint64(x + s)]
+    mean = total / samples if centred else 0.0
+    for s in range(samples):
+        squares += _deviation(values[np.uint64(x + s)], mean, 1.0) ** 2
+    is_plain = 1e-200 + 1e-10 * mean**2 < squares < 1e200
+    return mean, 1 / np.sqrt(squares) if is_plain else np.nan
+
+
+@inner(fastmath={"reassoc", "contract"})
+def _product(values: Array, x: int, y: int, samples: int, x_mean: float, y_mean: float) -> float:
+    total = 0.0
+    for s in range(samples):
+        dx = _deviation(values[np.uint64(x + s)], x_mean, 1.0)
+        total += dx * _deviation(values[np.uint64(y + s)], y_mean, 1.0)
+    return total
+
+
 @kernel()
 def correlations(
     values: Array, centred: bool, rows: Array, samples: int, pairs: Array, r: Array, shared: Array
@@ -66,16 +90,25 @@ def support(
     sums: Array,
     r_sums: Array,
 ) -> None:
+    moments, measured_in = np.empty((rows.shape[1], 2)), np.full(rows.shape[1], -1)
     # One experiment at a time, so that its values stay in the cache.
     for k in range(len(weights)):
         samples = firsts[k + 1] - firsts[k]
         for p in range(len(pairs)):
-            x, y = rows[k, pairs[p, 0]], rows[k, pairs[p, 1]]
-            if x < 0 or y < 0:
+            a, b = pairs[p, 0], pairs[p, 1]
+            if rows[k, a] < 0 or rows[k, b] < 0:
                 continue
-            r, n = _correlation(
-                values, starts[k] + x * samples, starts[k] + y * samples, samples, centred
-            )
+            x, y = starts[k] + rows[k, a] * samples, starts[k] + rows[k, b] * samples
+            for gene, start in ((a, x), (b, y)):
+                if measured_in[gene] != k:
+                    moments[gene, 0], moments[gene, 1] = _moments(values, start, samples, centred)
+                    measured_in[gene] = k
+            # Most pairs need one sum of the six. It rounds otherwise, so it decides no close call.
+            r, n = moments[a, 1] * moments[b, 1], samples
+            if r > 0:
+                r *= _product(values, x, y, samples, moments[a, 0], moments[b, 0])
+            if not abs(abs(r) - critical[firsts[k] + k + n]) > _CLOSE_CALL:
+                r, n = _correlation(values, x, y, samples, centred)
             least = critical[firsts[k] + k + n]
             experiments[p, 0] += 1
             experiments[p, 1] += r >= least

@@ -11,7 +11,7 @@ from coexa.engine.figures.rendering import Rendered
 from tests.cells.cases import simulated
 from tests.report.cases import write_hostile, write_planted, write_with_traits
 
-_BLANK = Rendered(b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 7 3"/>', b"", (7, 3))
+_BLANK = Rendered(b'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 504 216"/>', b"")
 
 
 @contextmanager

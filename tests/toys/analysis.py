@@ -12,6 +12,7 @@ from coexa.engine.analyses.analysis import (
     ReportFigure,
     ReportTable,
 )
+from coexa.engine.analyses.running import Step
 from coexa.engine.core import messages
 from coexa.engine.core.files import PathLike
 from coexa.engine.io.importing.study_like import as_store
@@ -61,8 +62,11 @@ def _cached(store, parameters, force):
 
 
 class SpreadAnalysis(Analysis[Spread]):
-    def run(self, context):
-        with context.step("spread"):
+    def steps(self):
+        yield Step("spread", self._run)
+
+    def _run(self, context):
+        with context.announcing("spread"):
             parameters = context.parameters(Spread, Spread.place_for(), Parameters())
             _cached(context.store, parameters, context.options.force)
 

@@ -16,7 +16,7 @@ from coexa.engine.analyses.comparison.api import cached_comparison, compare
 from coexa.engine.analyses.comparison.result import Comparison, ModuleCoherence
 from coexa.engine.analyses.modules.result import Modules
 from coexa.engine.analyses.results import MAIN, Results
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core import messages
 from coexa.engine.core.errors import counted, some_of
 from coexa.engine.core.tsv import aligned
@@ -39,11 +39,14 @@ _EXCHANGED = {
 
 
 class ComparisonAnalysis(Analysis[Comparison]):
-    def run(self, context: RunContext) -> None:
+    def steps(self) -> Iterator[Step]:
+        yield Step("comparisons", self._run, on_device=True)
+
+    def _run(self, context: RunContext) -> None:
         """Makes no comparison, but keeps those of the study in step with its data and modules."""
         store = context.store
         for earlier in Comparison.all_in(store):
-            with context.step(f"comparison {earlier.name}"):
+            with context.announcing(f"comparison {earlier.name}"):
                 network = earlier.coherence.parameters.network if earlier.coherence else MAIN
                 modules = next(iter(Modules.all_in(store, network)), None)
                 compute, force = context.compute(on_device=True), context.options.force

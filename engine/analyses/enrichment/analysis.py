@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from coexa.engine.analyses.annotations import GivenAnnotation
 from coexa.engine.analyses.enrichment.api import enrich
 from coexa.engine.analyses.enrichment.report import EnrichmentReport
 from coexa.engine.analyses.enrichment.result import (
@@ -19,27 +18,29 @@ from coexa.engine.analyses.enrichment.result import (
 from coexa.engine.analyses.enrichment.testing import TermTester, overlap_with_modules
 from coexa.engine.analyses.metagenes.result import Metagenes
 from coexa.engine.analyses.modules.result import Modules
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core.errors import TooLittleDataError, counted
 
 _SHOWN = 8
 
 
 class EnrichmentAnalysis(EnrichmentReport):
-    def run(self, context: RunContext) -> None:
+    def steps(self) -> Iterator[Step]:
+        yield Step("enrichment", self._run, after=("modules", "metagenes"))
+
+    def _run(self, context: RunContext) -> None:
         results, options = context.results, context.options
         modules, metagenes = results.first(Modules), results.first(Metagenes)
         modules = modules if modules and len(modules.summary) else None
-        if options.annotation is not None:
-            with context.step("enrichment"):
+        if (given := options.annotation) is not None:
+            with context.announcing("enrichment"):
                 if not (modules or metagenes):
                     raise TooLittleDataError("there are no modules or metagenes to test")
-                given = GivenAnnotation(options.annotation, options.ontology)
                 tester = TermTester(modules, metagenes, given, context.compute(), options.force)
                 asked = EnrichmentParameters(ontology=given.ontology_name, seed=options.seed)
-                if chosen := given.parameters_in_run(context, ModuleTerms, asked):
+                if chosen := context.annotation_parameters(given, ModuleTerms, asked):
                     tester.of_modules(chosen)
-                if chosen := given.parameters_in_run(context, MetageneTerms, asked):
+                if chosen := context.annotation_parameters(given, MetageneTerms, asked):
                     tester.of_metagenes(chosen)
         if modules and metagenes:
             overlap_with_modules(metagenes, modules, options.force)

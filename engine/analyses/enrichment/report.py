@@ -15,6 +15,7 @@ from coexa.engine.analyses.analysis import (
     ReportFigure,
     ReportTable,
     Section,
+    showing,
 )
 from coexa.engine.analyses.enrichment.page import page_data
 from coexa.engine.analyses.enrichment.parents import ParentTerms, pie_slices
@@ -120,9 +121,10 @@ class EnrichmentReport(Analysis[Enrichment]):
                     "module-terms" + f"-{number}" * (number > 1),
                     "Enrichment of the modules",
                 )
-                yield ReportFigure(name, "terms", title, caption, tests.plot)
+                yield from showing([ReportFigure(name, "terms", title, caption, tests.plot)], tests)
         for number, each in enumerate(results.all(MetageneTerms), 1):
-            yield from _of_metagenes(results, each, f"-{number}" * (number > 1))
+            figures = _of_metagenes(results, each, f"-{number}" * (number > 1))
+            yield from showing(figures, each, results.first(ParentTerms))
         if (overlap := _overlap(results)) and (modules := modules_in(results)):
             yield from _overlap_figure(overlap.table(overlap.KIND), modules)
 

@@ -1,7 +1,7 @@
 """Testing a study's modules and metagenes for terms, and for overlaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -27,7 +27,6 @@ from coexa.engine.core.annotation import Annotation
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.errors import CoexaError, some_of
 from coexa.engine.core.keys import key_of
-from coexa.engine.core.messages import Message
 from coexa.engine.methods.enrichment.comparisons import generality, overlaps
 from coexa.engine.methods.enrichment.gene_sets import GeneSets
 from coexa.engine.methods.enrichment.gsea import GSEA_SIZES, gsea, without_thin_edges
@@ -46,7 +45,6 @@ class TermTester:
     given: GivenAnnotation
     compute: Compute
     force: bool
-    _loaded: dict[object, tuple[Annotation, list[Message]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         analysed = self.modules.nodes["gene"].tolist() if self.modules else []
@@ -111,24 +109,14 @@ class TermTester:
         """The terms of a size to test. One that holds every gene tells nothing."""
         smallest = parameters.min_size or default_sizes[0]
         largest = parameters.max_size or default_sizes[1]
-        chosen = self._annotation(parameters).among(genes, smallest, min(largest, len(genes) - 1))
+        annotation = self.given.load(self._store, genes, parameters)
+        chosen = annotation.among(genes, smallest, min(largest, len(genes) - 1))
         if chosen.terms.empty:
             messages.warn(
                 f"No term has from {smallest:,} to {largest:,} of the genes, so there is nothing "
                 f"to test for {purpose}: change `min_size` or `max_size`"
             )
         return chosen
-
-    def _annotation(self, parameters: AnnotationParameters) -> Annotation:
-        """It is read once, and what was said of it is saved with each result that uses it."""
-        codes = parameters.evidence, parameters.exclude_evidence
-        if codes not in self._loaded:
-            with messages.collecting() as said:
-                self._loaded[codes] = self.given.load(self._store, self._genes, parameters), said
-        annotation, said = self._loaded[codes]
-        for message in said:
-            messages.say(message)
-        return annotation
 
 
 def overlap_with_modules(metagenes: Metagenes, modules: Modules, force: bool) -> ModuleOverlap:

@@ -2,26 +2,27 @@
 
 from collections.abc import Iterator
 
-from coexa.engine.analyses.annotations import GivenAnnotation
 from coexa.engine.analyses.evaluation.api import evaluate, evaluated, networks_of
 from coexa.engine.analyses.evaluation.report import EvaluationReport
 from coexa.engine.analyses.evaluation.result import Evaluation, EvaluationParameters
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core.errors import TooLittleDataError
 from coexa.engine.core.tsv import aligned
 
 
 class EvaluationAnalysis(EvaluationReport):
-    def run(self, context: RunContext) -> None:
+    def steps(self) -> Iterator[Step]:
+        yield Step("evaluation", self._run, after=("network", "second network"))
+
+    def _run(self, context: RunContext) -> None:
         options = context.options
-        if options.annotation is None:
+        if (given := options.annotation) is None:
             return
-        with context.step("evaluation"):
+        with context.announcing("evaluation"):
             if context.results.network is None:
                 raise TooLittleDataError("there is no network to evaluate")
-            given = GivenAnnotation(options.annotation, options.ontology)
             asked = EvaluationParameters(ontology=given.ontology_name, seed=options.seed)
-            chosen = given.parameters_in_run(context, Evaluation, asked)
+            chosen = context.annotation_parameters(given, Evaluation, asked)
             if chosen and not chosen.genes_key:  # a run does not know a user's own genes
                 networks = networks_of(context.store, chosen)
                 evaluated(networks, given, chosen, context.compute(), options.force)

@@ -11,6 +11,7 @@ from coexa.engine.analyses.analysis import (
     Paragraph,
     ReportFigure,
     ReportTable,
+    showing,
 )
 from coexa.engine.analyses.evaluation.result import Evaluation, predicts
 from coexa.engine.analyses.results import Results
@@ -78,7 +79,7 @@ class EvaluationReport(Analysis[Evaluation]):
             )
             name = "evaluation" + f"-{number}" * (number > 1)
             title = f"Predicting gene function: {result.label}"
-            yield ReportFigure(name, "network", title, caption, result.plot)
+            yield from showing([ReportFigure(name, "network", title, caption, result.plot)], result)
 
     def tables(self, results: Results) -> Iterator[ReportTable]:
         for result in results.all(Evaluation):

@@ -1,18 +1,21 @@
 """Metagenes in `run` and on the command line. report.py has the rest."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from coexa.engine.analyses.metagenes.api import cached_metagenes, metagenes
 from coexa.engine.analyses.metagenes.report import MetagenesReport
 from coexa.engine.analyses.metagenes.result import Metagenes, Parameters
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core.tsv import aligned
 
 
 class MetagenesAnalysis(MetagenesReport):
-    def run(self, context: RunContext) -> None:
+    def steps(self) -> Iterator[Step]:
+        yield Step("metagenes", self._run, after=(), on_device=True)
+
+    def _run(self, context: RunContext) -> None:
         options = context.options
         default = Parameters(prepare="cells" if context.store.cells else "default")
         asked = Parameters(
@@ -22,7 +25,7 @@ class MetagenesAnalysis(MetagenesReport):
             prepare=default.prepare,
             seed=options.seed,
         )
-        with context.step("metagenes"):
+        with context.announcing("metagenes"):
             parameters = context.parameters(Metagenes, Metagenes.place_for(), asked, default)
             compute = context.compute(on_device=True)
             cached_metagenes(context.store, parameters, compute, force=options.force)

@@ -16,6 +16,7 @@ from coexa.engine.analyses.analysis import (
     ReportFigure,
     ReportTable,
     Section,
+    showing,
 )
 from coexa.engine.analyses.metagenes import cell_report
 from coexa.engine.analyses.metagenes.methods_text import (
@@ -78,13 +79,16 @@ class MetagenesReport(Analysis[Metagenes]):
 
     def figures(self, results: Results) -> Iterator[ReportFigure]:
         for found in results.all(Metagenes):
+            terms = found.described()[["term"]]
             if found.is_of_cells:
-                yield from cell_report.figures(found)
+                yield from showing(cell_report.figures(found), found, terms)
                 continue
-            yield from _of_activity(found)
+            yield from showing(_of_activity(found), found, terms)
             title, caption = "The metagene network", network_caption(found)
-            yield ReportFigure("metagene-network", "metagenes", title, caption, found.plot_network)
-            yield from _of_the_fit(found)
+            network = ReportFigure(
+                "metagene-network", "metagenes", title, caption, found.plot_network
+            )
+            yield from showing([network, *_of_the_fit(found)], found)
 
     def tables(self, results: Results) -> Iterator[ReportTable]:
         for found in results.all(Metagenes):

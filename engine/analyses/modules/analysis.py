@@ -8,29 +8,14 @@ from coexa.engine.analyses.modules.api import default_method, find_modules, modu
 from coexa.engine.analyses.modules.report import ModulesReport
 from coexa.engine.analyses.modules.result import ModuleParameters, Modules
 from coexa.engine.analyses.network.result import ENTROPY, Network
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core.errors import counted
 
 
 class ModulesAnalysis(ModulesReport):
-    def run(self, context: RunContext) -> None:
-        network = context.results.first(Network)
-        if network is None or not network.statistics.edges:
-            context.skip("modules", "there is no network with an edge to search")
-            return
-        self._detect(context, network, "modules")
-        for beside in Network.all_in(context.store, ENTROPY):
-            if beside.statistics.edges and not beside.replaced_experiments():
-                self._detect(context, beside, "entropy modules")
-
-    def _detect(self, context: RunContext, network: Network, step: str) -> None:
-        with context.step(step):
-            default = ModuleParameters.of(default_method(network))
-            place = Modules.place_for(network.name)
-            seed = {"seed": context.options.seed} if "seed" in default.options else {}
-            asked = ModuleParameters.of(default.method, **seed)
-            parameters = context.parameters(Modules, place, asked, default)
-            find_modules(network, parameters, context.compute(), force=context.options.force)
+    def steps(self) -> Iterator[Step]:
+        yield Step("modules", _detect_in_main, after=("network",))
+        yield Step("entropy modules", _detect_in_entropy, after=("second network",))
 
     def summary(self, result: Modules) -> Iterator[str | pd.DataFrame]:
         if result.network is None and result.out is None:
@@ -48,6 +33,29 @@ class ModulesAnalysis(ModulesReport):
             )
         file = result.out / "modules.tsv" if result.out else result.path_of("modules.tsv")
         yield f"Their genes: {file}"
+
+
+def _detect_in_main(context: RunContext) -> None:
+    network = context.results.first(Network)
+    if network is None or not network.statistics.edges:
+        context.skip("modules", "there is no network with an edge to search")
+    else:
+        _detect(context, network, "modules")
+
+
+def _detect_in_entropy(context: RunContext) -> None:
+    for network in Network.all_in(context.store, ENTROPY):
+        if network.statistics.edges and not network.replaced_experiments():
+            _detect(context, network, "entropy modules")
+
+
+def _detect(context: RunContext, network: Network, step: str) -> None:
+    with context.announcing(step):
+        default = ModuleParameters.of(default_method(network))
+        seed = {"seed": context.options.seed} if "seed" in default.options else {}
+        asked = ModuleParameters.of(default.method, **seed)
+        parameters = context.parameters(Modules, Modules.place_for(network.name), asked, default)
+        find_modules(network, parameters, context.compute(), force=context.options.force)
 
 
 ANALYSIS = ModulesAnalysis(modules)

@@ -15,6 +15,7 @@ from coexa.engine.analyses.analysis import (
     Paragraph,
     ReportFigure,
     Section,
+    showing,
 )
 from coexa.engine.analyses.columns import node_table
 from coexa.engine.analyses.modules.page import page_data, title_of
@@ -83,10 +84,10 @@ class ModulesReport(Analysis[Modules]):
         chosen = _chosen(results)
         if (found := modules_in(results)) is None:
             return
-        yield from _of_the_network(found)
-        yield from _overviews(found)
-        for name in chosen or found.distinct()["name"].head(_WITH_A_FIGURE):
-            yield _one_module(found, name)
+        figures = [*_of_the_network(found), *_overviews(found)]
+        names = chosen or found.distinct()["name"].head(_WITH_A_FIGURE)
+        figures += [_one_module(found, name) for name in names]
+        yield from showing(figures, found, found.described().filter(like="term"))
 
     def page_data(self, results: Results) -> PageData:
         found = modules_in(results)

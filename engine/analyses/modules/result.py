@@ -18,6 +18,7 @@ from coexa.engine.analyses.samples import Samples, z_scores
 from coexa.engine.core import optional
 from coexa.engine.core.checkpoints import as_json
 from coexa.engine.core.errors import CoexaError, as_names, counted, some_of
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.methods.modules.detector import ModuleDetector
 from coexa.engine.methods.modules.registry import DETECTORS
 from coexa.engine.store.experiment import Experiment
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from networkx import Graph
     from scipy.sparse import csr_array
 
-    from coexa.engine.figures.layout import Subgraph
+    from coexa.engine.figures.layout import Subgraph, Subgraphs
 
 
 @dataclass(frozen=True)
@@ -288,12 +289,9 @@ class Modules(Result[ModuleParameters, Nothing]):
 
     def subgraphs(self, rows: Iterable[int]) -> "list[Subgraph]":
         """The layouts of the modules in those rows of `summary`."""
-        from coexa.engine.figures.layout import subgraphs
-
-        network, members = self.require_network("figures"), self.member_positions()
-        order, ends = network.strongest_first
-        is_negative = network.edge_signs()[order] < 0
-        return subgraphs(len(self.store.genes), ends, is_negative, [members[row] for row in rows])
+        members = self.member_positions()
+        with one_blas_thread():
+            return [self._subgraphs.of(members[row]) for row in rows]
 
     def headline(self) -> str:
         counts = self.summary.groupby(self.level_column, sort=False).size().items()
@@ -311,6 +309,14 @@ class Modules(Result[ModuleParameters, Nothing]):
         if self.network is None:
             raise CoexaError(f"an edge list has no {wanted}: use the network of a study")
         return self.network
+
+    @cached_property
+    def _subgraphs(self) -> "Subgraphs":
+        from coexa.engine.figures.layout import Subgraphs
+
+        network = self.require_network("figures")
+        order, ends = network.strongest_first
+        return Subgraphs(len(self.store.genes), ends, network.edge_signs()[order] < 0)
 
     def _first(self, most: int) -> pd.DataFrame:
         """Of the broadest modules, described for a figure."""

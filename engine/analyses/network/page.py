@@ -40,7 +40,11 @@ def _network(network: Network, share: float) -> dict[str, object]:
     with_evidence = ends[kept[: round(share * _MOST_CORRELATIONS) // len(experiments)]]
     names, *columns = zip(*pair_evidence(network, with_evidence), strict=True)
     r, shared, significant = map(np.column_stack, columns)
-    samples, edges = experiments["samples"].to_numpy(), network.edges.iloc[order[kept]]
+    samples, rows, pooled = (
+        experiments["samples"].to_numpy(),
+        order[kept],
+        network.edge_correlations(),
+    )
     return {
         "name": network.name,
         "correlation": _CORRELATIONS[network.parameters.correlation],
@@ -52,10 +56,13 @@ def _network(network: Network, share: float) -> dict[str, object]:
         "second": small(ends[kept, 1]),
         "first_rank": small(ranks[kept, 0]),
         "second_rank": small(ranks[kept, 1]),
-        "thousandths": np.rint(1000 * edges["score"].to_numpy()).astype(np.int16),
-        "pooled_r": signed_bytes(100 * edges["r"].to_numpy()) if "r" in edges else None,
-        "is_negative": np.packbits(network.edge_signs()[order[kept]] < 0, bitorder="little"),
-        **{name: small(edges[name]) for name in ("experiments", "positive", "negative")},
+        "thousandths": np.rint(1000 * network.array("score")[rows]).astype(np.int16),
+        "pooled_r": None if pooled is None else signed_bytes(100 * pooled[rows]),
+        "is_negative": np.packbits(network.edge_signs()[rows] < 0, bitorder="little"),
+        **{
+            name: small(network.array(name)[rows])
+            for name in ("experiments", "positive", "negative")
+        },
         "experiment_names": names,
         "samples": samples.tolist(),
         "weight_shares": experiments["weight_share"].fillna(0).tolist(),

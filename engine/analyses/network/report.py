@@ -17,6 +17,7 @@ from coexa.engine.analyses.analysis import (
     ReportFigure,
     ReportTable,
     Section,
+    showing,
 )
 from coexa.engine.analyses.columns import node_table
 from coexa.engine.analyses.network.evidence import pair_evidence, saved_network
@@ -97,19 +98,7 @@ class NetworkReport(Analysis[Network]):
 
     def figures(self, results: Results) -> Iterator[ReportFigure]:
         for network in results.all(Network):
-            if network.statistics.edges:
-                yield whole_network_figure(network)
-                yield thresholds_figure(network)
-            is_expressed = saved_network(network).rows.rows >= 0
-            if len(genes := np.flatnonzero(is_expressed.any(axis=0))) > 1:
-                # A gene, and how far round the list its partner is.
-                draws = np.random.default_rng(0).integers([0, 1], len(genes), (_SAMPLED_PAIRS, 2))
-                pairs = genes[draws.cumsum(axis=1) % len(genes)].astype(np.int32)
-                pairs = pairs[pairs[:, 0].argsort()]  # which then are read in order
-                if len(is_expressed) > 1:
-                    used = is_expressed[network.experiments["weight"].notna()]
-                    yield _support(network, used[:, pairs].all(axis=2).sum(axis=0), len(used))
-                yield _experiments(network, pairs)
+            yield from showing(_figures(network), network)
 
     def tables(self, results: Results) -> Iterator[ReportTable]:
         for network in results.all(Network):
@@ -166,6 +155,22 @@ def weighted(edges: pd.DataFrame) -> pd.DataFrame:
     return edges.drop(columns=["symbol_a", "symbol_b"], errors="ignore").assign(
         weight=edges["score"]
     )
+
+
+def _figures(network: Network) -> Iterator[ReportFigure]:
+    if network.statistics.edges:
+        yield whole_network_figure(network)
+        yield thresholds_figure(network)
+    is_expressed = saved_network(network).rows.rows >= 0
+    if len(genes := np.flatnonzero(is_expressed.any(axis=0))) > 1:
+        # A gene, and how far round the list its partner is.
+        draws = np.random.default_rng(0).integers([0, 1], len(genes), (_SAMPLED_PAIRS, 2))
+        pairs = genes[draws.cumsum(axis=1) % len(genes)].astype(np.int32)
+        pairs = pairs[pairs[:, 0].argsort()]  # which then are read in order
+        if len(is_expressed) > 1:
+            used = is_expressed[network.experiments["weight"].notna()]
+            yield _support(network, used[:, pairs].all(axis=2).sum(axis=0), len(used))
+        yield _experiments(network, pairs)
 
 
 def whole_network_figure(network: Network) -> ReportFigure:

@@ -208,9 +208,9 @@ class Network(Result[NetworkParameters, NetworkStatistics]):
 
     def edge_signs(self) -> NDArray[np.int8]:
         """Whether each edge's correlation is positive (1), negative (-1) or evenly mixed (0)."""
-        edges = self.edges
-        balance = edges["r"] if "r" in edges else edges["positive"].astype(int) - edges["negative"]
-        return np.asarray(np.sign(balance.fillna(0)), np.int8)
+        r = self.edge_correlations()
+        balance = self.array("positive").astype(int) - self.array("negative") if r is None else r
+        return np.asarray(np.sign(np.nan_to_num(balance)), np.int8)
 
     @cached_property
     def strongest_first(self) -> tuple[NDArray[np.int64], NDArray[np.int32]]:

@@ -9,16 +9,19 @@ from coexa.engine.analyses.modules.result import Modules
 from coexa.engine.analyses.robustness.api import compare_with_random, robustness
 from coexa.engine.analyses.robustness.report import RobustnessReport
 from coexa.engine.analyses.robustness.result import Robustness, RobustnessParameters
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core import messages
 
 
 class RobustnessAnalysis(RobustnessReport):
-    def run(self, context: RunContext) -> None:
+    def steps(self) -> Iterator[Step]:
+        yield Step("robustness", self._run, after=("modules",))
+
+    def _run(self, context: RunContext) -> None:
         found = context.results.first(Modules)
         if found is None or found.summary.empty:
             return
-        with context.step("robustness"):
+        with context.announcing("robustness"):
             default = RobustnessParameters(found.detector.RANDOM_NETWORKS)
             asked = replace(default, seed=context.options.seed)
             place = Robustness.place_for(found.name)

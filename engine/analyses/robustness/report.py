@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from coexa.engine.analyses.analysis import Analysis, Finding, Paragraph, ReportFigure
+from coexa.engine.analyses.analysis import Analysis, Finding, Paragraph, ReportFigure, showing
 from coexa.engine.analyses.results import Results
 from coexa.engine.analyses.robustness.result import REAL, SWAPPED, Robustness
 from coexa.engine.core.errors import counted
@@ -55,7 +55,8 @@ class RobustnessReport(Analysis[Robustness]):
                 "network, as the mean and standard deviation."
             )
             title = "Real against random modules"
-            yield ReportFigure("random-modules", "modules", title, caption, result.plot)
+            figure = ReportFigure("random-modules", "modules", title, caption, result.plot)
+            yield from showing([figure], result)
 
 
 def _with_modules(results: Results) -> list[Robustness]:

@@ -19,7 +19,7 @@ from coexa.engine.analyses.columns import described
 from coexa.engine.analyses.metagenes.result import Metagenes
 from coexa.engine.analyses.modules.result import Modules
 from coexa.engine.analyses.results import Results
-from coexa.engine.analyses.running import RunContext
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.analyses.traits.api import traits
 from coexa.engine.analyses.traits.result import (
     MetageneTraits,
@@ -59,12 +59,15 @@ _MEANINGS = {
 
 
 class TraitsAnalysis(Analysis[Traits]):
-    def run(self, context: RunContext) -> None:
+    def steps(self) -> Iterator[Step]:
+        yield Step("traits", self._run, after=("modules", "metagenes"))
+
+    def _run(self, context: RunContext) -> None:
         store = context.store
         has_cell_traits = any(store.cell_table(entry).shape[1] > 1 for entry in store.cells)
         if not (has_cell_traits or any(experiment.metadata for experiment in store.experiments)):
             return
-        with context.step("traits"):
+        with context.announcing("traits"):
             results, asked = context.results, TraitParameters()
             kinds = (ModuleTraits, MetageneTraits)
             tuned = (context.parameters(kind, kind.place_for(), asked) for kind in kinds)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from coexa.engine.core.compute import Compute
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.core.messages import Message
 from coexa.engine.io.importing.builder import Added, ExperimentBuilder
 from coexa.engine.io.importing.cache import ImportCache, Job, SingleSample, TableSamples
@@ -56,7 +55,7 @@ class Tables:
             if path.is_file() and self._names[path] not in known:
                 self._unread_bytes[path.suffix] += path.stat().st_size
         # After the check for outliers, BLAS's own threads would spin on the cores that parse.
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread():
             compute.map("Importing", self._read, unread)
         if self._unmatched and len(self._unmatched) == len(self._names):
             raise self._unmatched[min(self._unmatched)]

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core.cells import Cells, Chunk, Counts
 from coexa.engine.core.checkpoints import Checkpoints
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.errors import CoexaError
 from coexa.engine.core.keys import key_of
+from coexa.engine.core.machine import one_blas_thread
 
 _MOST_TASKS = 16
 # The stored arrays, a few scaled copies, and the float64 and int64 that NumPy sums in.
@@ -61,7 +61,7 @@ class Stream:
             return part
 
         tasks = [chunks[at : at + size] for at in range(0, len(chunks), size)]
-        with threadpool_limits(1):  # BLAS's own threads would compete with the tasks
+        with one_blas_thread():
             parts = self.compute.map(label, task, tasks, distributed=True, at_once=self._at_once())
         return _joined(parts)
 

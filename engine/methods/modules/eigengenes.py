@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.expression import Block
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.core.statistics import ratio, row_means
 
 # Relative to a gene's level: less spread than this is rounding.
@@ -146,7 +146,7 @@ def eigengenes(
             eigengene = sign * np.append(component, projected) * np.sqrt(measured[:own].sum())
             values[module, measured] = eigengene[measured]
 
-    with threadpool_limits(1):
+    with one_blas_thread():
         compute.map("Eigengenes", summarise, range(0, len(values), _MODULES_PER_TASK))
     by_block = dict(zip(blocks, np.split(values, profiles.starts[1:-1], axis=1), strict=True))
     values = np.hstack([by_block[id(block)] for block in shown or experiments])

@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core.compute import ONE_THREAD, Compute
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.methods.modules import gene_sets, resolutions
 from coexa.engine.methods.modules.concordance import (
     ALPHA,
@@ -78,30 +78,27 @@ def leiden_modules(
     clustering = Clustering(weights, resolution)
     *of_repeats, rng = np.random.default_rng(seed).spawn(REPEATS + 1)
     numbers = np.linspace(0, REPEATS, resamplings, endpoint=False, dtype=int).tolist()
-    with threadpool_limits(1):  # more threads would round differently
-        repeats = compute.map(
-            "Clustering", lambda at: clustering.repeat(at, of_repeats[at]), numbers
-        )
-        broad = _broad_modules(clustering.broad(rng), repeats, profiles, min_size)
-        tight = _tight_clusters(repeats, profiles)
+    with one_blas_thread():
+
+        def cluster(number: int | None) -> tuple[Repeat | None, Sets]:
+            """A resampling, or the whole network; and the broad modules that grow from it."""
+            repeat = None if number is None else clustering.repeat(number, of_repeats[number])
+            broad = repeat.broad if repeat else clustering.broad(rng)
+            return repeat, refined(profiles, broad, min_size) if profiles else broad
+
+        found = compute.map("Clustering", cluster, [*numbers, None])
+        *again, partition = (broad for _, broad in found)
+        broad = _stable_modules(partition, again)
+        tight = _tight_clusters([repeat for repeat, _ in found if repeat], profiles)
         tree = _Tree(scores.shape[0], profiles, min_size)
         for module in with_missed(broad, tight, scores.shape[0]):
             tree.add(module)
-        for cluster in tight:
-            tree.add_under_parent(cluster)
+        for module in tight:
+            tree.add_under_parent(module)
     return sorted(tree.modules, key=lambda module: (module.level, -len(module.genes)))
 
 
-def _broad_modules(
-    clusters: Sets,
-    repeats: Sequence[Repeat],
-    profiles: UnitProfiles | None,
-    min_size: int,
-) -> list[Module]:
-    partitions = [clusters, *(repeat.broad for repeat in repeats)]
-    if profiles:
-        partitions = [refined(profiles, each, min_size) for each in partitions]
-    modules, *again = partitions
+def _stable_modules(modules: Sets, again: Sequence[Sets]) -> list[Module]:
     return [
         Module(gene_sets.members(modules, row), stability)
         for row, stability in enumerate(resolutions.stability(modules, again))

@@ -19,9 +19,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core.compute import Compute
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.core.statistics import ratio
 
 Floats = NDArray[np.float32]
@@ -108,7 +108,7 @@ def preservation(
         batch = max(1, _VALUES_PER_TASK // (sizes[-1] * (sizes[-1] // 2 + test.shape[1])))
         batch = min(batch, -(-permutations // 2))
         batches = [range(permutations)[at : at + batch] for at in range(0, permutations, batch)]
-        with threadpool_limits(1):
+        with one_blas_thread():
             references = compute.map("Preservation", observe, sizes)
             mean, squares = np.sum(compute.map("Permutations", permute, batches), 0) / permutations
         variance = np.maximum(squares - mean**2, 0) * permutations / max(permutations - 1, 1)

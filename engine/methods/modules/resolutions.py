@@ -94,7 +94,10 @@ def stability(sets: Sets, repeats: Sequence[Sets]) -> NDArray[np.float64]:
     best = np.zeros(sets.shape[0])
     for found in repeats:
         if sets.shape[0] and found.shape[0]:
-            best += gene_sets.jaccard(sets, found).max(axis=1).toarray()
+            # The matrix's own `max` would first sort every row.
+            indices = gene_sets.jaccard(sets, found)
+            matched = np.flatnonzero(np.diff(indices.indptr))
+            best[matched] += np.maximum.reduceat(indices.data, indices.indptr[matched])
     return best / len(repeats)
 
 

@@ -52,7 +52,7 @@ class MatrixScore(Score, ABC):
         genes, count = rows.genes, len(rows.genes)
         matrix = self.matrix(rows, request) if count > 1 else csr_array((count, count))
         upper = triu(matrix, k=1, format="coo")
-        partners, partner_scores = best_in_rows(symmetric(upper.tocsr()), PARTNERS)
+        partners, partner_scores = best_in_rows(symmetric(upper.tocsr()), PARTNERS, compute)
         pairs, scores = np.stack([upper.row, upper.col], axis=1, dtype=np.int32), upper.data
         del matrix, upper
 

@@ -10,9 +10,9 @@ MR3 by their correlations within single experiments. A pair that the data do not
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core.compute import Compute
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.methods.network import pooled_test, profiles, ranking, screening
 from coexa.engine.methods.network.experiments import GeneRows
 from coexa.engine.methods.network.matrix_score import MatrixScore
@@ -67,11 +67,11 @@ class MutualRank(MatrixScore):
 
         def close_neighbours(vectors: Floats) -> tuple[Genes, Genes]:
             some = everyone[:: -(-count // _SAMPLED_GENES)]
-            with threadpool_limits(1):  # tasks are the parallelism
+            with one_blas_thread():
                 return some, ranking.nearest_by_angle(vectors, some, _CLOSE_NEIGHBOURS, compute)
 
         vectors = profiles.profiles(rows, close_neighbours)
-        with threadpool_limits(1):
+        with one_blas_thread():
             nearest = ranking.nearest_by_angle(vectors, everyone, LIST_LENGTH, compute)
         direct = ranking.inverse_mutual_ranks(nearest, compute)
         del vectors, nearest
@@ -107,7 +107,7 @@ def _supported(inverse_ranks: Sparse, rows: GeneRows, compute: Compute) -> Spars
     # Pooling dilutes a pair that is tightly co-expressed in a few experiments only.
     within = inverse_ranks.copy()
     within.data[:] = information[kept]
-    nearest, _ = ranking.best_in_rows(ranking.symmetric(within), LIST_LENGTH)
+    nearest, _ = ranking.best_in_rows(ranking.symmetric(within), LIST_LENGTH, compute)
     within = ranking.inverse_mutual_ranks(nearest, compute)
     within.data = 1 / (1 / within.data + _WITHIN_DAMPING)
     return (1 - _WEIGHT_OF_WITHIN) * inverse_ranks + _WEIGHT_OF_WITHIN * within

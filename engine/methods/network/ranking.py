@@ -65,20 +65,23 @@ def symmetric(upper: Sparse) -> Sparse:
     return upper + upper.T
 
 
-def best_in_rows(matrix: Sparse, count: int) -> tuple[Genes, Floats]:
+def best_in_rows(matrix: Sparse, count: int, compute: Compute) -> tuple[Genes, Floats]:
     """Each gene's best, in order; the partner -1 and the score 0 once there are no more."""
     partners = np.full((matrix.shape[0], count), -1, np.int32)
     scores = np.zeros(partners.shape)
-    for start in range(0, len(partners), _MOST_QUERIES):
+
+    def fill(start: int) -> None:
         batch = slice(start, start + _MOST_QUERIES)
         rows = matrix[batch]
         lengths = np.diff(rows.indptr)
-        filled = np.arange(max(lengths.max(), count)) < lengths[:, None]
+        filled = np.arange(max(lengths.max(), 1)) < lengths[:, None]
         values, others = np.zeros(filled.shape), np.full(filled.shape, -1, np.int32)
         values[filled], others[filled] = rows.data, rows.indices
         best = np.argsort(-values, axis=1, kind="stable")[:, :count]
-        partners[batch] = np.take_along_axis(others, best, axis=1)
-        scores[batch] = np.take_along_axis(values, best, axis=1)
+        partners[batch, : best.shape[1]] = np.take_along_axis(others, best, axis=1)
+        scores[batch, : best.shape[1]] = np.take_along_axis(values, best, axis=1)
+
+    compute.map(None, fill, range(0, len(partners), _MOST_QUERIES))
     return partners, scores
 
 

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core import messages
 from coexa.engine.core.cells import Counts, scaled
 from coexa.engine.core.checkpoints import Checkpoints
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.errors import CoexaError, TooLittleDataError, counted
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.methods.cells.batches import without_batches
 from coexa.engine.methods.cells.embedding import principal_components
 from coexa.engine.methods.cells.genes import (
@@ -92,7 +92,7 @@ def find_programs(
     )
     size = _sample_size(options, count, len(chosen), stream.compute)
     sample = _sample(stream, columns, size, options.seed)
-    with threadpool_limits(1):  # BLAS's own threads would compete with the tasks
+    with one_blas_thread():
         choice, structured, table, consensus = stream.compute.shrinking(
             lambda compute: _fitted(sample, options, stream.checkpoints, compute)
         )

@@ -10,9 +10,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from coexa.engine.core.compute import Compute
+from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.methods.nmf.consensus import Agreement, Measures, agreement
 from coexa.engine.methods.nmf.memory import tasks_at_once
 from coexa.engine.methods.nmf.options import Scale
@@ -99,7 +99,7 @@ class RankFitter:
         return tasks_at_once(compute.for_tasks, 3 * values.nbytes, each)
 
     def _within_memory(self, attempt: Callable[[Compute], T]) -> T:
-        with threadpool_limits(1):  # BLAS's own threads would compete with the tasks
+        with one_blas_thread():
             return self.factoriser.compute.shrinking(attempt)
 
 
