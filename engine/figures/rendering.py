@@ -50,8 +50,8 @@ def render(figure: "Figure") -> Rendered:
 
     figure.set_dpi(_PNG_DPI)  # now, so that text is measured once for the layout and the drawing
     canvas, svg = FigureCanvasAgg(figure), io.BytesIO()
-    canvas.draw()
-    png = as_png(np.asarray(canvas.buffer_rgba()), _PNG_DPI)
+    canvas.draw()  # type: ignore[no-untyped-call]
+    png = as_png(np.asarray(canvas.buffer_rgba()), _PNG_DPI)  # type: ignore[no-untyped-call]
     figure.set_layout_engine(None)  # or it would be laid out again, and drawn twice
     figure.savefig(svg, format="svg", dpi=_RASTER_DPI, metadata={"Date": None})
     return Rendered(svg.getvalue(), png)

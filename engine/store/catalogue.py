@@ -91,23 +91,30 @@ class Catalogue:
         )
 
     def entries(self) -> dict[Place, Entry]:
-        """By folder, each after those that it was made from, and the latest of a kind last."""
-        return {
+        """By folder, each after those that it was made from, and the latest of a kind last.
+
+        So the order does not depend on which step of a run happened to finish first.
+        """
+        found = {
             Place.of(folder, slot): entry
             for folder, slots in self.results.items()
             for slot, entry in slots.items()
         }
 
-    def with_entries(self, entries: dict[Place, Entry]) -> "Catalogue":
-        """In an order that does not depend on which step of a run happened to finish first."""
-
         def depth(place: Place) -> int:
-            sources = entries[place].made_from if place in entries else ()
+            sources = found[place].made_from if place in found else ()
             return max((1 + depth(Place.of(*source)) for source in sources), default=0)
 
+        def order(place: Place) -> tuple[object, ...]:
+            is_later = (not place.folder.startswith(kind) for kind in ("networks/", "metagenes/"))
+            return *is_later, place.name != "main", place.folder, depth(place), place.kind
+
+        return {place: found[place] for place in sorted(found, key=order)}
+
+    def with_entries(self, entries: dict[Place, Entry]) -> "Catalogue":
         results: dict[str, dict[str, Entry]] = {}
-        for place in sorted(entries, key=lambda each: (each.folder, depth(each), each.kind)):
-            results.setdefault(place.folder, {})[place.slot] = entries[place]
+        for place, entry in entries.items():
+            results.setdefault(place.folder, {})[place.slot] = entry
         return replace(self, results=results)
 
     def dependants(self, place: Place) -> Iterator[Place]:
