@@ -5,6 +5,7 @@ fit, and a column for each gene (W transposed) or sample (H). Columns are padded
 multiple of `ALIGNMENT`. Arrays on either device have `shape`, `T` and `dot`.
 """
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from coexa.kernels.devices import Device
 
 Array = Any
+Multiplier = Callable[[Array], Array]  # from a stack to `stack @ matrix`
 Solver = Literal["cd", "pg"]
 
 ALIGNMENT = 64
@@ -61,6 +63,9 @@ class Backend(Protocol):
 
     def copy_rows(self, source: Array, rows: NDArray[Any], target: Array, to: NDArray[Any]) -> None:
         """`target[to] = source[rows]`."""
+
+    def multiplier(self, matrix: Array) -> Multiplier:
+        """For a matrix that never changes, and that many stacks will be multiplied by."""
 
     def grams(self, stack: Array, fit_rows: FitRows) -> Array:
         """Fits x width x width: each fit's rows times their transpose, in the top left corner."""

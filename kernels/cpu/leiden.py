@@ -8,7 +8,8 @@ matrix. The refinement is greedy, and does not test that a node is well connecte
 import numpy as np
 from numpy.typing import NDArray
 
-from coexa.kernels.cpu.compiling import kernel
+from coexa.kernels.cpu.bits import prefetch
+from coexa.kernels.cpu.compiling import inlined, kernel
 
 # Unsigned, so that numba tests no index for being negative: that nearly halves the time.
 Integers = NDArray[np.uint32]
@@ -26,7 +27,9 @@ def leiden(graph: Graph, resolution: float, start: Integers, rng: np.random.Gene
     merged_into = np.arange(len(labels), dtype=np.uint32)
     while True:
         order = rng.permutation(len(labels)).astype(np.uint32)
-        _move_nodes(*graph, sizes, resolution, order.copy(), labels)
+        _move_nodes(
+            *graph, sizes, resolution, np.resize(order, 1 << len(order).bit_length()), labels
+        )
         parts = _renumbered(_refine(*graph, sizes, resolution, order, labels))
         count = int(parts.max()) + 1
         if count == len(labels):
@@ -42,6 +45,14 @@ def _renumbered(labels: Integers) -> Integers:
     return (np.cumsum(np.bincount(labels) > 0, dtype=np.uint32) - 1)[labels]
 
 
+@inlined
+def _fetch_edges(starts: Integers, neighbours: Integers, weights: Weights, node: int) -> None:
+    """Nodes come in a random order, so the processor would wait for each one's edges."""
+    for edge in range(np.int64(starts[node]), np.int64(starts[node + 1]), 16):
+        prefetch(neighbours, edge)
+        prefetch(weights, edge)
+
+
 @kernel()
 def _move_nodes(
     starts: Integers,
@@ -49,10 +60,13 @@ def _move_nodes(
     weights: Weights,
     sizes: NDArray[np.float64],
     resolution: float,
-    queue: Integers,
+    ring: Integers,
     labels: Integers,
 ) -> None:
-    """Move each node to its best cluster, and look again at the neighbours that it leaves."""
+    """Move each node to its best cluster, and look again at the neighbours that it leaves.
+
+    The queue is a `ring` that starts with all the nodes. Its length is a larger power of two.
+    """
     n = len(labels)
     cluster_sizes, weight_to = np.zeros(n), np.zeros(n)
     for node in range(n):
@@ -63,14 +77,15 @@ def _move_nodes(
             empty[empties] = cluster
             empties += 1
     adjacent, is_queued = np.empty(n + 1, np.uint32), np.ones(n, np.bool_)
-    head, waiting = 0, n
+    head, waiting, mask = 0, n, len(ring) - 1
     while waiting:
-        node, head, waiting = queue[head], (head + 1) % n, waiting - 1
+        node, head, waiting = ring[head & mask], head + 1, waiting - 1
+        _fetch_edges(starts, neighbours, weights, ring[(head + 1) & mask])
         is_queued[node] = False
         count = 0
         for edge in range(starts[node], starts[node + 1]):
             cluster = labels[neighbours[edge]]
-            adjacent[count] = cluster
+            adjacent[np.uint64(count)] = cluster
             count += weight_to[cluster] == 0  # a branch here would be mispredicted half the time
             weight_to[cluster] += weights[edge]
         own, cost = labels[node], resolution * sizes[node]
@@ -96,10 +111,10 @@ def _move_nodes(
             empties += 1
         for edge in range(starts[node], starts[node + 1]):
             other = neighbours[edge]
-            if not is_queued[other] and labels[other] != best:
-                is_queued[other] = True
-                queue[(head + waiting) % n] = other
-                waiting += 1
+            joins = (labels[other] != best) & ~is_queued[other]
+            ring[np.uint64((head + waiting) & mask)] = other
+            is_queued[other] |= joins
+            waiting += joins
 
 
 @kernel()
@@ -115,17 +130,22 @@ def _refine(
     """Split each cluster into connected parts: a node that is still alone joins its best part."""
     n = len(labels)
     parts, part_sizes = np.arange(n).astype(np.uint32), sizes.copy()
-    weight_to, adjacent = np.zeros(n), np.empty(n + 1, np.uint32)
-    for node in order:
+    weight_to, adjacent, inside = np.zeros(n), np.empty(n + 1, np.uint32), np.empty(n, np.uint32)
+    for turn in range(n):
+        node = order[turn]
+        _fetch_edges(starts, neighbours, weights, order[min(turn + 2, n - 1)])
         if part_sizes[node] != sizes[node]:
             continue
-        count = 0
+        count = shared = 0
         for edge in range(starts[node], starts[node + 1]):
             other = neighbours[edge]
-            if labels[other] == labels[node]:
-                adjacent[count] = parts[other]
-                count += weight_to[parts[other]] == 0
-                weight_to[parts[other]] += weights[edge]
+            inside[np.uint64(shared)] = edge
+            shared += labels[other] == labels[node]
+        for at in range(shared):
+            part = parts[neighbours[inside[at]]]
+            adjacent[np.uint64(count)] = part
+            count += weight_to[part] == 0
+            weight_to[part] += weights[inside[at]]
         best, best_gain = node, -_LEAST_GAIN
         for at in range(count):
             part = adjacent[at]
@@ -155,18 +175,19 @@ def _aggregate(
     weight_to = np.zeros(count)
     at = end = 0
     for part in range(count):
+        weight_to[part] = 1  # so that the part is not listed as its own neighbour
         while at < len(by_part) and parts[by_part[at]] == part:
+            _fetch_edges(starts, neighbours, weights, by_part[min(at + 2, len(by_part) - 1)])
             for edge in range(starts[by_part[at]], starts[by_part[at] + 1]):
                 other = parts[neighbours[edge]]
-                if other != part:
-                    new_neighbours[end] = other
-                    end += weight_to[other] == 0
-                    weight_to[other] += weights[edge]
+                new_neighbours[np.uint64(end)] = other
+                end += weight_to[other] == 0
+                weight_to[other] += weights[edge]
             at += 1
         for edge in range(new_starts[part], end):
             new_weights[edge] = weight_to[new_neighbours[edge]]
             weight_to[new_neighbours[edge]] = 0
-        new_starts[part + 1] = end
+        new_starts[part + 1], weight_to[part] = end, 0
     return new_starts, new_neighbours[:end], new_weights[:end]
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coexa.kernels.cpu import thin_products
 from coexa.kernels.cpu.compiling import inlined, inner, kernel
 from coexa.kernels.cpu.lanes import aligned, filler, larger, loader, smaller, store, total
-from coexa.kernels.nmf import ALIGNMENT, NEGLIGIBLE, FitRows, SolverPasses
+from coexa.kernels.nmf import ALIGNMENT, NEGLIGIBLE, FitRows, Multiplier, SolverPasses
 
 Floats = NDArray[np.float32]
 
@@ -37,6 +38,12 @@ def empty(rows: int, columns: int) -> Floats:
 
 def copy_rows(source: Floats, rows: NDArray[Any], target: Floats, to: NDArray[Any]) -> None:
     _copy_rows(source, rows, target, to)
+
+
+def multiplier(matrix: Floats) -> Multiplier:
+    if matrix.size > thin_products.MOST_VALUES:
+        return lambda stack: stack.dot(matrix)
+    return thin_products.Packed(matrix).left_times
 
 
 def grams(stack: Floats, fit_rows: FitRows) -> Floats:

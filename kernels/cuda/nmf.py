@@ -12,7 +12,15 @@ from coexa.kernels.checks import is_due, require
 from coexa.kernels.checks import nmf as checks
 from coexa.kernels.cuda import runtime
 from coexa.kernels.cuda.runtime import DeviceArray, Program, blocks_for, on_gpu
-from coexa.kernels.nmf import MAX_PASSES, NEGLIGIBLE, Backend, FitRows, Solver, SolverPasses
+from coexa.kernels.nmf import (
+    MAX_PASSES,
+    NEGLIGIBLE,
+    Backend,
+    FitRows,
+    Multiplier,
+    Solver,
+    SolverPasses,
+)
 
 _BACKEND = cast(Backend, sys.modules[__name__])
 _STACKS = Program(
@@ -66,6 +74,10 @@ class Array:
             found, rows, columns = (part.get() for part in corner)
             checks.check_product(found, rows, columns, "sgemm")
         return Array(out)
+
+
+def multiplier(matrix: Array) -> Multiplier:
+    return lambda stack: stack.dot(matrix)
 
 
 @on_gpu()

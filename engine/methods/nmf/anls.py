@@ -22,6 +22,7 @@ from coexa.kernels.nmf import (
     Array,
     Backend,
     FitRows,
+    Multiplier,
     Solver,
     SolverPasses,
     width_for,
@@ -45,19 +46,25 @@ class Stopping(NamedTuple):
 
 
 class Operator(NamedTuple):
-    """A matrix as a product of `factors` on the device, and its squared norm."""
+    """A matrix on the device, as a product of factors; its transpose; and its squared norm."""
 
-    factors: tuple[Array, ...]
+    factors: tuple[Multiplier, ...]
+    transposed: tuple[Multiplier, ...]
     total: float
+
+    @staticmethod
+    def of(backend: Backend, factors: Sequence[Array], total: float) -> "Operator":
+        transposed = tuple(backend.multiplier(factor.T) for factor in reversed(factors))
+        return Operator(tuple(map(backend.multiplier, factors)), transposed, total)
 
     @property
     def T(self) -> "Operator":
-        return Operator(tuple(factor.T for factor in reversed(self.factors)), self.total)
+        return Operator(self.transposed, self.factors, self.total)
 
     def left_times(self, stack: Array) -> Array:
         """`stack @ matrix`."""
-        for factor in self.factors:
-            stack = stack.dot(factor)
+        for multiplied in self.factors:
+            stack = multiplied(stack)
         return stack
 
 
@@ -72,7 +79,8 @@ class Matrix:
         padded = np.zeros([padded_length(length) for length in values.shape], np.float32)
         np.divide(values, self.scale, out=padded[: len(values), : values.shape[1]])
         with backend.own_queue():
-            self.exact = Operator((backend.upload(padded),), (norm / self.scale) ** 2)
+            self._values = backend.upload(padded)
+        self.exact = Operator.of(backend, [self._values], (norm / self.scale) ** 2)
         self._sketches: dict[int, Operator | None] = {}
         self._lock = threading.Lock()
 
@@ -88,7 +96,7 @@ class Matrix:
         size, (genes, samples) = 2 * width + 32, self.shape
         if 2 * size * (genes + samples) > genes * samples:
             return None
-        backend, (values,) = self.backend, self.exact.factors
+        backend, values = self.backend, self._values
         basis = np.random.default_rng(0).standard_normal((size, values.shape[1]), np.float32)
         for _ in range(3):  # subspace iteration, towards the leading right singular vectors
             image = backend.download(backend.upload(basis).dot(values.T).dot(values))
@@ -98,7 +106,7 @@ class Matrix:
         if variances[-1] > 0.5 * variances[width // 2]:
             return None
         right = backend.upload(basis)
-        return Operator((values.dot(right.T), right), self.exact.total)
+        return Operator.of(backend, [values.dot(right.T), right], self.exact.total)
 
 
 @dataclass(frozen=True)
