@@ -7,10 +7,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
+import psutil
 
 from coexa.engine.core.machine import cores
 from coexa.kernels import devices
@@ -19,6 +21,7 @@ Result = TypeVar("Result")
 
 ROOT = Path(__file__).resolve().parents[1]
 COEXA = (sys.executable, "-m", "coexa")
+_SAMPLING_SECONDS = 0.1
 
 # A child's peak memory starts at its parent's, so a small process stands between.
 _WATCHER = """
@@ -48,19 +51,38 @@ class Timing(NamedTuple):
 
 
 def run(*command: object, env: Mapping[str, object] | None = None) -> Run:
-    """Wall time and peak resident memory of a command, such as `run(*COEXA, "info", study)`."""
-    finished = subprocess.run(
+    """Wall time and peak resident memory of a command, such as `run(*COEXA, "info", study)`.
+
+    The memory is that of all its processes together, or the exact peak of the largest if higher.
+    """
+    together = 0
+    with psutil.Popen(
         [sys.executable, "-S", "-c", _WATCHER, *map(str, command)],
         env=os.environ | {name: str(value) for name, value in (env or {}).items()},
         cwd=ROOT,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
-    )
-    if finished.returncode:
-        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{finished.stderr}")
-    stdout, _, last_line = finished.stdout.rstrip().rpartition("\n")
+    ) as watcher:
+        while True:
+            with suppress(subprocess.TimeoutExpired):
+                stdout, stderr = watcher.communicate(timeout=_SAMPLING_SECONDS)
+                break
+            with suppress(psutil.Error):
+                together = max(together, _resident_bytes(watcher.children(recursive=True)))
+    if watcher.returncode:
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{stderr}")
+    stdout, _, last_line = stdout.rstrip().rpartition("\n")
     seconds, peak, cpu = map(float, last_line.split())
-    return Run(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024), stdout, cpu)
+    largest = peak * (1 if sys.platform == "darwin" else 1024)
+    return Run(seconds, max(largest, together) / 1e6, stdout, cpu)
+
+
+def _resident_bytes(processes: list[psutil.Process]) -> int:
+    """Libraries count once. A child that has not yet run its program has its parent's memory."""
+    sizes = {process.memory_info() for process in processes}
+    shared = [getattr(size, "shared", 0) for size in sizes]
+    return sum(size.rss for size in sizes) - sum(shared) + max(shared, default=0)
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,8 +22,8 @@ from coexa.engine.io.annotation.source import EXPRESSION_EVIDENCE, AnnotationLik
 from coexa.engine.io.importing.importer import import_study
 from coexa.engine.methods.network.scores import SCORES
 from coexa.engine.methods.nmf.options import parse_rank, parse_ranks
-from coexa.engine.report.writing import Report, require_writable, write_report
-from coexa.engine.steps import run_steps
+from coexa.engine.report.writing import PAGE, Report, renderer_for, require_writable, write_report
+from coexa.engine.steps import can_overlap, run_steps
 from coexa.engine.store.provenance import Inputs
 from coexa.engine.store.result import Nothing, Output, cached
 from coexa.engine.store.store import Store
@@ -100,7 +101,7 @@ def run(
         print(done.report.path, done.study.results)
     """
     # A mistaken option must not wait for its step.
-    Compute.choose(device, memory, workers, scheduler)
+    compute = Compute.choose(device, memory, workers, scheduler)
     _require_files(annotation, ontology)
     options = RunOptions(
         annotation=None if annotation is None else GivenAnnotation(annotation, ontology),
@@ -119,7 +120,10 @@ def run(
     )
     before = Store(out, create=True)
     require_writable(before, force=force)
-    with messages.without_repeats():
+    # The import leaves a core idle, on which the processes that draw the figures can start.
+    starts_early = can_overlap(compute) and not Path(out, PAGE).exists()
+    early = renderer_for(compute) if starts_early else nullcontext()
+    with messages.without_repeats(), early as renderer:
         store, log = _import(files, before, options, import_options)
         with store.writing():
             if options.annotation:
@@ -129,13 +133,15 @@ def run(
                 run_steps([step for each in ANALYSES.values() for step in each.steps()], context)
             _save(store, replace(log, skipped=context.skipped))
             messages.show(messages.Message("Report"))
-            release_memory()  # for the processes that draw the figures
+            if not renderer:
+                release_memory()  # for the processes that draw the figures
             written = write_report(
                 context.results,
                 ontology=ontology,
                 title=title,
                 force=force,
                 compute=context.compute(),
+                started=renderer,
             )
     return Run(Study(store), written, context.skipped)
 

@@ -34,19 +34,18 @@ def run_steps(steps: Sequence[Step], context: RunContext) -> None:
             step.run(context)
 
 
+def can_overlap(compute: Compute) -> bool:
+    """Whether a run may use the whole machine, and has memory to spare."""
+    return compute.workers >= cores() > 1 and compute.memory >= _LEAST_MEMORY
+
+
 def _gains_by_overlap(context: RunContext, compute: Compute) -> bool:
     """Not with single cells, whose network adds metacells to the study, nor if much is saved."""
     store, is_built = context.store, False
     with suppress(DamagedError):
         is_built = any(not each.replaced_experiments() for each in context.results.all(Network))
     values = sum(own.gene_count * len(own.samples) for own in store.experiments)
-    return (
-        compute.workers >= cores() > 1
-        and compute.memory >= _LEAST_MEMORY
-        and values <= _MOST_VALUES
-        and not store.cells
-        and not is_built
-    )
+    return can_overlap(compute) and values <= _MOST_VALUES and not (store.cells or is_built)
 
 
 def _side_by_side(steps: Sequence[Step], context: RunContext, *, shares_device: bool) -> None:

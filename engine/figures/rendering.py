@@ -117,7 +117,9 @@ def main() -> None:
 
     # The SVG keeps a letter that the font lacks, and the PNG shows a box.
     warnings.filterwarnings("ignore", "Glyph .* missing from font")
-    gc.freeze()  # so that searches for garbage pass over the libraries
+    # Each figure becomes garbage as a whole, and the libraries never do.
+    gc.freeze()
+    gc.set_threshold(200_000)
     with styled(), suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             pickle.dump(tuple(render(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)

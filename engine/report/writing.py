@@ -1,7 +1,7 @@
 """`coexa.report`: the page and the figures' files."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
@@ -20,7 +20,7 @@ from coexa.engine.core.files import Origin, OutputFolder, PathLike, Writer
 from coexa.engine.core.keys import key_of
 from coexa.engine.core.machine import one_blas_thread
 from coexa.engine.core.tsv import save_tsv
-from coexa.engine.figures.rendering import Rendered, renderer
+from coexa.engine.figures.rendering import Rendered, Renderer, renderer
 from coexa.engine.io.importing.study_like import as_store
 from coexa.engine.report.contents import Contents, findings_of
 from coexa.engine.store.store import Store
@@ -30,6 +30,7 @@ PAGE, FIGURES = "report.html", "figures"
 _CAPTIONS = f"{FIGURES}/captions.tsv"
 _MOST_RENDERERS = 4  # which one process can keep busy
 _BYTES_PER_RENDERER = 300_000_000
+_FIGURES_AHEAD = 8  # are made and wait for a renderer, which then stays busy during a slow one
 
 
 @dataclass(frozen=True, repr=False)
@@ -94,6 +95,10 @@ def require_writable(store: Store, *, force: bool = False) -> None:
         folder.require_replaceable([PAGE, _CAPTIONS, *_own_figures(folder)], Origin())
 
 
+def renderer_for(compute: Compute) -> AbstractContextManager[Renderer]:
+    return renderer(min(compute.within(_BYTES_PER_RENDERER).workers, _MOST_RENDERERS))
+
+
 def write_report(
     results: Results,
     out: PathLike | None = None,
@@ -102,6 +107,7 @@ def write_report(
     title: str | None = None,
     force: bool = False,
     compute: Compute | None = None,
+    started: Renderer | None = None,
 ) -> Report:
     if (path := results.store.path if out is None else Path(out)) is None:
         raise CoexaError("a study in memory has no folder for its report: give `out`")
@@ -117,7 +123,10 @@ def write_report(
         return Report(path / PAGE, [path / name for name in figures], findings_of(results))
     folder.require_replaceable([PAGE, _CAPTIONS], origin)
     heading = title or (results.store.path or path).resolve().name
-    figures, findings = _write(folder, origin, results, heading, compute or Compute.choose("cpu"))
+    compute = compute or Compute.choose("cpu")
+    # Its processes start first, to load matplotlib while this one does.
+    with nullcontext(started) if started else renderer_for(compute) as started:
+        figures, findings = _write(folder, origin, results, heading, started, compute)
     return Report(path / PAGE, [path / name for name in figures], findings)
 
 
@@ -137,30 +146,33 @@ def _current_figures(folder: OutputFolder, origin: Origin) -> list[str] | None:
 
 
 def _write(
-    folder: OutputFolder, origin: Origin, results: Results, heading: str, compute: Compute
+    folder: OutputFolder,
+    origin: Origin,
+    results: Results,
+    heading: str,
+    started: Renderer,
+    compute: Compute,
 ) -> tuple[list[str], list[Finding]]:
-    processes = min(compute.within(_BYTES_PER_RENDERER).workers, _MOST_RENDERERS)
-    # They start first, to load matplotlib while this process does.
-    with renderer(processes) as started:
-        from coexa.engine.report.html import page
-        from coexa.engine.report.payload import payload
+    from coexa.engine.report.html import page
+    from coexa.engine.report.payload import payload
 
-        contents = Contents.of(results)
-        names = [figure.name for figure in contents.figures]
-        folder.require_replaceable(files := _files_of(names), origin)
-        origins = [_origin_of_figure(figure, origin, results) for figure in contents.figures]
+    contents = Contents.of(results)
+    names = [figure.name for figure in contents.figures]
+    folder.require_replaceable(files := _files_of(names), origin)
+    origins = [_origin_of_figure(figure, origin, results) for figure in contents.figures]
 
-        def picture(figure: ReportFigure, own: Origin) -> Rendered:
-            pair = _files_of([figure.name])
-            if all(folder.is_current(name, own) for name in pair):
-                return Rendered(*((folder.path / name).read_bytes() for name in pair))
-            return started.render(figure.draw)
+    def picture(figure: ReportFigure, own: Origin) -> Rendered:
+        pair = _files_of([figure.name])
+        if all(folder.is_current(name, own) for name in pair):
+            return Rendered(*((folder.path / name).read_bytes() for name in pair))
+        return started.render(figure.draw)
 
-        tasks: list[Callable[[], Any]] = [partial(payload, results, contents.tables)]
-        tasks += [partial(picture, *each) for each in zip(contents.figures, origins, strict=True)]
-        with one_blas_thread():
-            threads = replace(compute, workers=compute.workers + 1)  # most only wait for a process
-            data, *drawn = threads.map("Figures", lambda task: task(), tasks, at_once=processes + 1)
+    tasks: list[Callable[[], Any]] = [partial(payload, results, contents.tables)]
+    tasks += [partial(picture, *each) for each in zip(contents.figures, origins, strict=True)]
+    # The last figures are the quickest to make, so they give the renderers work soonest.
+    with one_blas_thread():
+        threads = replace(compute, workers=_FIGURES_AHEAD)
+        data, *drawn = threads.map("Figures", lambda task: task(), tasks[::-1])[::-1]
     text = page(heading, contents, dict(zip(names, drawn, strict=True)), data)
 
     captions = [(figure.name, figure.title, figure.caption) for figure in contents.figures]
