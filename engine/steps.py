@@ -12,14 +12,14 @@ from threading import Event, Semaphore
 from coexa.engine.analyses.network.result import Network
 from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core import messages
-from coexa.engine.core.compute import Compute, stopped_by
+from coexa.engine.core.compute import AMPLE_MEMORY, Compute, stopped_by
 from coexa.engine.core.machine import cores, one_blas_thread
 from coexa.engine.core.messages import Message
 from coexa.engine.store.records import DamagedError
 
 _AT_ONCE = 3
 # The steps of a larger study keep every core busy by themselves, and may need all of the memory.
-_MOST_VALUES, _LEAST_MEMORY = 20_000_000, 6_000_000_000
+_MOST_VALUES = 20_000_000
 # A thread can be handed a package that another has only half imported, so these come first.
 _LIBRARIES = ("numba", "scipy.cluster.hierarchy", "scipy.optimize", "scipy.special")
 
@@ -36,7 +36,7 @@ def run_steps(steps: Sequence[Step], context: RunContext) -> None:
 
 def can_overlap(compute: Compute) -> bool:
     """Whether a run may use the whole machine, and has memory to spare."""
-    return compute.workers >= cores() > 1 and compute.memory >= _LEAST_MEMORY
+    return compute.workers >= cores() > 1 and compute.memory >= AMPLE_MEMORY
 
 
 def _gains_by_overlap(context: RunContext, compute: Compute) -> bool:

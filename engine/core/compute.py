@@ -14,7 +14,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from coexa.engine.core import messages, progress
 from coexa.engine.core.errors import CoexaError, require_choice, require_whole
-from coexa.engine.core.machine import cores, free_memory
+from coexa.engine.core.machine import cores, free_memory, keep_little_freed_memory
 from coexa.kernels import devices
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]
@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 # Threads only feed a GPU; more of them than this queue for the GIL.
 GPU_FEEDERS = 4
+AMPLE_MEMORY = 6_000_000_000  # with less, a run saves memory where it could save time
 _HALVINGS = 6
 _UNLIMITED = 1 << 62
 # How many parallel maps the running code is inside.
@@ -81,6 +82,8 @@ class Compute:
                 reason = str(error) if devices.has_nvidia_driver() else ""
         asked = None if memory is None else parse_size(memory)
         host = Compute("cpu", asked or free_memory(), workers or cores(), device, asked, scheduler)
+        if host.memory < AMPLE_MEMORY:
+            keep_little_freed_memory()
         if gpu:
             return replace(host, device="gpu", device_memory=gpu.free_bytes, gpu_name=gpu.name)
         return replace(host, no_gpu_reason=reason)

@@ -8,6 +8,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ _MEMORY_FILES = (
     ("memory.max", "memory.current", "file"),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
 )
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # as in malloc.h
 _has_one_blas_thread: ContextVar[bool] = ContextVar("has_one_blas_thread", default=False)
 
 
@@ -36,10 +38,10 @@ def free_memory() -> int:
     """In bytes."""
     limits = [int(psutil.virtual_memory().available)]
     for folder in _cgroups("memory"):
-        for limit_file, usage_file, cache in _MEMORY_FILES:
+        for limit_file, usage_file, files in _MEMORY_FILES:
             words, stat = _words(folder, limit_file, usage_file), _words(folder, "memory.stat")
             if len(words) == 2 and words[0].isdecimal():
-                cached = int(stat[stat.index(cache) + 1]) if cache in stat else 0
+                cached = int(stat[stat.index(files) + 1]) if files in stat else 0
                 limits.append(int(words[0]) - int(words[1]) + cached)
     # Some clusters enforce these by watching the job, and not through a cgroup.
     per_cpu = _slurm("SLURM_MEM_PER_CPU") * (_slurm("SLURM_CPUS_ON_NODE") or 1)
@@ -56,6 +58,18 @@ def release_memory() -> None:
     pyarrow.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
+
+
+@cache
+def keep_little_freed_memory() -> None:
+    """From now on. It costs a little time, as memory that is given back must be mapped again."""
+    import pyarrow
+
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
+    if platform.libc_ver()[0] == "glibc":
+        # By default each thread keeps a heap of its own, with blocks of up to 32 MB in it.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 21)
 
 
 @contextmanager

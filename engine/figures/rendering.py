@@ -119,11 +119,12 @@ def main() -> None:
     warnings.filterwarnings("ignore", "Glyph .* missing from font")
     # Each figure becomes garbage as a whole, and the libraries never do.
     gc.freeze()
-    gc.set_threshold(200_000)
+    gc.disable()
     with styled(), suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:
             pickle.dump(tuple(render(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)
             sys.stdout.buffer.flush()
+            gc.collect()
 
 
 if __name__ == "__main__":
