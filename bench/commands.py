@@ -2,12 +2,15 @@
 
 python -m bench.commands [--sizes SIZE...] [--commands COMMAND...] [--ways WAY...]
 
+With --memory SIZE, the commands that take a budget are given that one.
+
 With --against CHECKOUT, each command is also timed in that checkout's code, turn by turn, on a
 study of its own. Run its docker/compile_kernels.py first. With --like-for-like both sides build
 the paper's network and so find MCODE's modules, whatever their defaults are.
 """
 
 import argparse
+import inspect
 import re
 import shutil
 import tempfile
@@ -87,7 +90,7 @@ class Inputs:
             "--help": ([], {}),
             "doctor": ([], {}),
             "demo": ([], {"out": study}),
-            "run": ([self.files], {"out": study, **self.known, **_SWEEP}),
+            "run": ([self.files], {"out": study, **self.known}),
             "import": ([self.files], {"out": study}),
             "validate": ([study], {"against": study.with_name("others")}),
             "compare": ([study], {"by": "experiment", "groups": first_two}),
@@ -105,6 +108,15 @@ class Inputs:
     def like_for_like(self) -> "Inputs":
         papers = {name: _PAPERS_NETWORK | self.options.get(name, {}) for name in ("network", "run")}
         return replace(self, options=self.options | papers)
+
+    def within(self, memory: str) -> "Inputs":
+        functions = {name: getattr(coexa, name, None) for name in COMMANDS}
+        limited = {
+            name: self.options.get(name, {}) | {"memory": memory}
+            for name, function in functions.items()
+            if function and "memory" in inspect.signature(function).parameters
+        }
+        return replace(self, options=self.options | limited)
 
     def command_line(self, command: str, study: Path) -> list[Any]:
         arguments, options = self.call(command, study)
@@ -132,6 +144,7 @@ def main(
     ways: Collection[str] = tuple(WAYS),
     other: Path | None = None,
     like_for_like: bool = False,
+    memory: str | None = None,
 ) -> None:
     if quick:
         sizes, commands, ways = ["small"], ["--help", "import", "info"], ["function", "again"]
@@ -144,7 +157,11 @@ def main(
                 continue
             inputs = inputs_of(size, folder := Path(scratch, size))
             inputs = inputs.like_for_like() if like_for_like else inputs
-            timings += time_commands(size, inputs, folder, commands, ways, other)
+            inputs = inputs.within(memory) if memory else inputs
+            for timing in time_commands(size, inputs, folder, commands, ways, other):
+                peak = f", {timing.peak_mb:,.0f} MB" if timing.peak_mb else ""
+                print(f"{timing.case}: {timing.method}: {timing.seconds:.2f} s{peak}", flush=True)
+                timings.append(timing)
     report(out, "commands", timings)
 
 
@@ -315,6 +332,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, default=Path("bench/out"), help="for tables and plots")
     parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="to compare with")
     parser.add_argument("--like-for-like", action="store_true", help="use the paper's methods")
+    parser.add_argument("--memory", metavar="SIZE", help="a budget, such as 1GB")
     given = parser.parse_args()
     main(
         given.out,
@@ -324,4 +342,5 @@ if __name__ == "__main__":
         given.ways,
         given.against,
         given.like_for_like,
+        given.memory,
     )

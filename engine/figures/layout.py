@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import shortest_path
 
 Points = NDArray[np.complex128]
 Ends = NDArray[np.integer[Any]]
@@ -34,10 +33,16 @@ class Subgraphs:
         signed_ranks = np.arange(1, len(ends) + 1, dtype=np.int32)
         signed_ranks[is_negative] *= -1
         self._one_way = csr_array((signed_ranks, tuple(ends.T)), shape=(nodes, nodes))
+        self._known: dict[bytes, Subgraph] = {}
 
     def of(self, genes: Ends) -> Subgraph:
         """For the first `MOST_GENES` of them."""
         genes = genes[:MOST_GENES]
+        if (key := genes.tobytes()) not in self._known:
+            self._known[key] = self._laid_out(genes)
+        return self._known[key]
+
+    def _laid_out(self, genes: Ends) -> Subgraph:
         inside = self._one_way[genes][:, genes].toarray()
         inside = inside + inside.T
         first, second = (edges := _strongest(np.abs(inside))).T
@@ -49,11 +54,9 @@ class Subgraphs:
 
 def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
     """For a small graph: nodes lie as far apart as their shortest path (stress majorisation)."""
-    count, paths = len(linked), shortest_path(csr_array(linked), unweighted=True)
+    count, paths = len(linked), _path_lengths(linked)
     if count < 2:
         return np.zeros(count, complex)
-    # Nodes that no path joins are one step further apart than any others.
-    paths[np.isinf(paths)] = paths[np.isfinite(paths)].max() + 1
     squares = paths**2 - (paths**2).mean(axis=0)
     products = (squares.mean(axis=1, keepdims=True) - squares) / 2
     lengths, vectors = eigh(products, subset_by_index=(count - 2, count - 1), check_finite=False)
@@ -77,11 +80,25 @@ def by_distance(linked: NDArray[np.bool_], steps: int = 40) -> Points:
     return np.asarray(points / np.abs(points).max())
 
 
+def _path_lengths(linked: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Nodes that no path joins are one step further apart than any others.
+
+    On hundreds of small graphs, SciPy's search takes as long as the rest of their layouts.
+    """
+    reached, lengths = np.eye(len(linked), dtype=bool), np.zeros(linked.shape)
+    step = (linked | reached).astype(np.float32)
+    while True:
+        lengths += ~reached
+        if np.array_equal(reached, further := reached @ step > 0):
+            return lengths
+        reached = further
+
+
 def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 150) -> Points:
     """For a large graph: edges pull, and nodes repel through a grid's FFT."""
     from scipy.fft import fft2, ifft2
 
-    links = _adjacency(nodes, first, second, np.ones(len(first)))
+    links = _adjacency(nodes, first, second, np.ones(len(first), np.single))
     mass = np.sqrt(links.sum(axis=1))
     stiffness = mass.sum() / links.nnz
     spacing = 2 * _REACH / _GRID
@@ -93,7 +110,7 @@ def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 150) -> Points
     )
     rng = np.random.default_rng(0)
     points = np.sqrt(rng.random(nodes)) * np.exp(2j * np.pi * rng.random(nodes))
-    speed = np.zeros(nodes, complex)
+    points, speed = points.astype(np.csingle), np.zeros(nodes, np.csingle)
     corners = np.array([[0], [1], [2 * _GRID], [2 * _GRID + 1]])
     starts = np.repeat(np.arange(nodes), np.diff(links.indptr))
     for step in range(steps):
@@ -103,7 +120,7 @@ def by_forces(nodes: int, first: Ends, second: Ends, steps: int = 150) -> Points
             links.data = stiffness * _SPAN / (lengths + _SPAN / 4)
             held = links.sum(axis=1)
         places = np.clip((np.stack([points.real, points.imag]) + _REACH) / spacing, 0, _GRID - 2)
-        (x, y), (row, column) = places % 1, places.astype(np.intp)
+        (x, y), (row, column) = places - np.floor(places), places.astype(np.intp)
         cells = row * 2 * _GRID + column + corners
         shares = np.stack([(1 - x) * (1 - y), (1 - x) * y, x * (1 - y), x * y])
         density = np.bincount(cells.ravel(), (shares * mass).ravel(), law.size)
@@ -121,9 +138,9 @@ def _spaced(points: Points, steps: int = 24) -> Points:
 
     least, nearest = min(0.9 / np.sqrt(len(points)), 0.05), range(2, min(len(points), 9) + 1)
     for step in range(steps):
-        if step % 4 == 0:
+        if step % 6 == 0:
             plane = points.view(float).reshape(-1, 2)
-            others = KDTree(plane).query(plane, list(nearest))[1]
+            others = KDTree(plane, balanced_tree=False).query(plane, list(nearest))[1]
         apart = points[:, None] - points[others]
         shortfall = np.maximum(least / (np.abs(apart) + 1e-12) - 1, 0)
         points = points + 0.5 * (shortfall * apart).sum(axis=1)
@@ -131,7 +148,9 @@ def _spaced(points: Points, steps: int = 24) -> Points:
 
 
 def _adjacency(nodes: int, first: Ends, second: Ends, values: NDArray[Any]) -> "csr_array[Any]":
-    ends = (np.concatenate([first, second]), np.concatenate([second, first]))
+    ends = tuple(
+        np.concatenate(both, dtype=np.int32) for both in ([first, second], [second, first])
+    )
     return csr_array((np.tile(values, 2), ends), shape=(nodes, nodes))
 
 

@@ -1,12 +1,12 @@
 """The networks as the report's script reads them."""
 
 import numpy as np
-import pandas as pd
 
 from coexa.engine.analyses.analysis import PageData
 from coexa.engine.analyses.network.evidence import pair_evidence
 from coexa.engine.analyses.network.result import Network
 from coexa.engine.analyses.page_values import signed_bytes, small
+from coexa.engine.core.statistics import stable_order
 
 # These bound the page's size, whatever the study's. The first network has a double share of them.
 _MOST_NETWORKS, _MOST_EDGES, _MOST_CORRELATIONS = 3, 330_000, 1_800_000
@@ -30,8 +30,9 @@ def _network(network: Network, share: float) -> dict[str, object]:
     Each edge has its rank in the lists of both its genes, which shows where a list has a gap.
     """
     order, ends = network.strongest_first
-    ranks = pd.Series(ends.ravel()).groupby(ends.ravel()).cumcount().to_numpy().reshape(-1, 2)
-    degrees = network.degrees()
+    degrees, ranks = network.degrees(), np.empty(ends.shape, np.int64)
+    by_gene = stable_order(ends.ravel().astype(np.int64))
+    ranks.ravel()[by_gene] = np.arange(ends.size) - np.repeat(degrees.cumsum() - degrees, degrees)
     # With the gene that ranks it higher first, and in order of that gene, the edges pack well.
     is_reversed = (ranks[:, 0] > ranks[:, 1])[:, None]
     ends, ranks = (np.where(is_reversed, both[:, ::-1], both) for both in (ends, ranks))

@@ -88,8 +88,8 @@ def leiden_modules(
 
         found = compute.map("Clustering", cluster, [*numbers, None])
         *again, partition = (broad for _, broad in found)
-        broad = _stable_modules(partition, again)
-        tight = _tight_clusters([repeat for repeat, _ in found if repeat], profiles)
+        broad = _stable_modules(partition, again, compute)
+        tight = _tight_clusters([repeat for repeat, _ in found if repeat], profiles, compute)
         tree = _Tree(scores.shape[0], profiles, min_size)
         for module in with_missed(broad, tight, scores.shape[0]):
             tree.add(module)
@@ -98,23 +98,25 @@ def leiden_modules(
     return sorted(tree.modules, key=lambda module: (module.level, -len(module.genes)))
 
 
-def _stable_modules(modules: Sets, again: Sequence[Sets]) -> list[Module]:
+def _stable_modules(modules: Sets, again: Sequence[Sets], compute: Compute) -> list[Module]:
     return [
         Module(gene_sets.members(modules, row), stability)
-        for row, stability in enumerate(resolutions.stability(modules, again))
+        for row, stability in enumerate(resolutions.stability(modules, again, compute))
         if stability >= MIN_STABILITY
     ]
 
 
-def _tight_clusters(repeats: Sequence[Repeat], profiles: UnitProfiles | None) -> list[Module]:
+def _tight_clusters(
+    repeats: Sequence[Repeat], profiles: UnitProfiles | None, compute: Compute
+) -> list[Module]:
     """The largest first. Of clusters that are nearly the same, only the best."""
-    clusters, stabilities = resolutions.outstanding(repeats)
+    clusters, stabilities = resolutions.outstanding(repeats, compute)
     if profiles:
         # The test of significance reads every gene, so near-duplicates are dropped before it.
         clusters = above(profiles, clusters, KME_TO_STAY_IF_TIGHT)
         rows = gene_sets.distinct(clusters, SAME_FROM_JACCARD)
         clusters, stabilities = (
-            trimmed(profiles, clusters[rows], KME_TO_STAY_IF_TIGHT),
+            trimmed(profiles, clusters[rows], KME_TO_STAY_IF_TIGHT, compute),
             stabilities[rows],
         )
     best = [

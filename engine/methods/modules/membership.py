@@ -4,11 +4,10 @@ The steps are those that follow the tree cut in WGCNA (Langfelder and Horvath 20
 that do not follow their module, merge modules that cannot be told apart, and reassign genes.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 from numpy.typing import NDArray
 
+from coexa.engine.core.compute import ONE_THREAD, Compute
 from coexa.engine.methods.modules import gene_sets
 from coexa.engine.methods.modules.concordance import (
     ALPHA,
@@ -27,7 +26,7 @@ KME_TO_STAY_IF_TIGHT = 0.3
 KME_GAIN_TO_MOVE = 0.2
 MERGE_ABOVE = 0.85
 _ROUNDS = 3
-_MODULES_AT_ONCE = 64
+_MODULES_AT_ONCE, _BYTES_PER_KME = 64, 20
 
 
 def above(profiles: UnitProfiles, clusters: Sets, min_kme: float) -> Sets:
@@ -37,13 +36,19 @@ def above(profiles: UnitProfiles, clusters: Sets, min_kme: float) -> Sets:
     return gene_sets.from_lists(kept, clusters.shape[1])
 
 
-def trimmed(profiles: UnitProfiles, clusters: Sets, min_kme: float) -> Sets:
+def trimmed(
+    profiles: UnitProfiles, clusters: Sets, min_kme: float, compute: Compute = ONE_THREAD
+) -> Sets:
     """As `above`, but the kME must also be significant."""
+
+    def stays(batch: Sets) -> NDArray[np.bool_]:
+        kme, significant = _kme(profiles, batch)
+        rows = np.repeat(np.arange(len(kme)), gene_sets.sizes(batch))
+        return np.asarray(kme[rows, batch.indices] >= np.maximum(significant, min_kme)[rows])
+
+    compute = compute.within(_BYTES_PER_KME * _MODULES_AT_ONCE * clusters.shape[1])
     for _ in range(2):  # the profile is sharper without the genes that were dropped
-        kept = [np.zeros(0, bool)]
-        for batch, kme, significant in _kme_in_batches(profiles, clusters):
-            rows = np.repeat(np.arange(len(kme)), gene_sets.sizes(batch))
-            kept.append(kme[rows, batch.indices] >= np.maximum(significant, min_kme)[rows])
+        kept = [np.zeros(0, bool), *compute.map(None, stays, _batches(clusters))]
         clusters = clusters.copy()
         clusters.data *= np.concatenate(kept)
         clusters.eliminate_zeros()
@@ -73,15 +78,16 @@ def refined(profiles: UnitProfiles, clusters: Sets, min_size: int) -> Sets:
     return modules
 
 
-def _kme_in_batches(
-    profiles: UnitProfiles, modules: Sets
-) -> Iterator[tuple[Sets, Vectors, Vectors]]:
-    """Some of the modules, every gene's kME with them, and their least significant kME."""
-    for start in range(0, modules.shape[0], _MODULES_AT_ONCE):
-        batch = modules[start : start + _MODULES_AT_ONCE]
-        means = unit_rows(batch @ profiles.values)
-        kme = means @ profiles.values.T
-        yield batch, kme, least_significant_kme(profiles, means, kme)
+def _batches(modules: Sets) -> list[Sets]:
+    starts = range(0, modules.shape[0], _MODULES_AT_ONCE)
+    return [modules[start : start + _MODULES_AT_ONCE] for start in starts]
+
+
+def _kme(profiles: UnitProfiles, modules: Sets) -> tuple[Vectors, Vectors]:
+    """Every gene's kME with these modules, and their least significant kME."""
+    means = unit_rows(modules @ profiles.values)
+    kme = means @ profiles.values.T
+    return kme, least_significant_kme(profiles, means, kme)
 
 
 def _significant(profiles: UnitProfiles, modules: Sets, min_size: int) -> Sets:
@@ -109,7 +115,8 @@ def _reassigned(profiles: UnitProfiles, modules: Sets) -> Sets:
     """The network knows more than kME does, so a gene moves only for a clear gain."""
     labels, first = np.full(modules.shape[1], -1), 0
     best_merit = np.zeros(len(labels), np.float32)
-    for batch, kme, significant in _kme_in_batches(profiles, modules):
+    for batch in _batches(modules):
+        kme, significant = _kme(profiles, batch)
         is_own = batch.toarray() > 0
         needed = np.maximum(np.where(is_own, KME_TO_STAY, KME_TO_JOIN), significant[:, None])
         merit = (kme + np.float32(KME_GAIN_TO_MOVE) * is_own) * (kme >= needed)

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, triu, vstack
 
+from coexa.engine.core.compute import Compute
 from coexa.engine.methods.modules import gene_sets
 from coexa.engine.methods.modules.gene_sets import Sets
 
@@ -89,19 +90,22 @@ class Clustering:
         return Repeat(found[-1], vstack(found, format="csr"), np.concatenate(inside))
 
 
-def stability(sets: Sets, repeats: Sequence[Sets]) -> NDArray[np.float64]:
+def stability(sets: Sets, repeats: Sequence[Sets], compute: Compute) -> NDArray[np.float64]:
     """Each set's Jaccard index with its best match in a repeat, averaged over the repeats."""
-    best = np.zeros(sets.shape[0])
-    for found in repeats:
+
+    def best_in(found: Sets) -> NDArray[np.float64]:
+        best = np.zeros(sets.shape[0])
         if sets.shape[0] and found.shape[0]:
             # The matrix's own `max` would first sort every row.
             indices = gene_sets.jaccard(sets, found)
             matched = np.flatnonzero(np.diff(indices.indptr))
-            best[matched] += np.maximum.reduceat(indices.data, indices.indptr[matched])
-    return best / len(repeats)
+            best[matched] = np.maximum.reduceat(indices.data, indices.indptr[matched])
+        return best
+
+    return np.asarray(np.mean(compute.map(None, best_in, repeats), axis=0))
 
 
-def outstanding(repeats: Sequence[Repeat]) -> tuple[Sets, NDArray[np.float64]]:
+def outstanding(repeats: Sequence[Repeat], compute: Compute) -> tuple[Sets, NDArray[np.float64]]:
     """The clusters that stand apart, best first, and their stability in the other repeats."""
     found = [repeat.every for repeat in repeats]
     clusters = vstack(found, format="csr")
@@ -116,7 +120,7 @@ def outstanding(repeats: Sequence[Repeat]) -> tuple[Sets, NDArray[np.float64]]:
 
     rows = np.flatnonzero(inside >= _MIN_SHARE_INSIDE)
     # A cluster matches itself in the repeat that found it.
-    stable = (stability(clusters[rows], found) * len(repeats) - 1) / (len(repeats) - 1)
+    stable = (stability(clusters[rows], found, compute) * len(repeats) - 1) / (len(repeats) - 1)
     merit = merit[rows] + _WEIGHT_OF_STABILITY * (stable - stable.sum() / max(len(stable), 1))
     # Where all clusters are clear, none stands out from the rest, but every repeat finds them.
     is_clear = (stable >= _ALWAYS_FOUND) & (inside[rows] >= 0.5)

@@ -1,8 +1,9 @@
 """The experiments of a network: their expressed genes, their BH cutoffs, and their evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,9 @@ from coexa.kernels.pairs import (
 
 BYTES_PER_VALUE = 8 + 8 + 4  # as read, in a gene block, and standardised
 _CUTOFF_VERSION = 1
+T = TypeVar("T")
+
+_BYTES_PER_VALUE = 160  # of an experiment while its values are transformed, and to spare
 _PAIRS_PER_TASK = 1 << 17
 
 
@@ -178,6 +182,18 @@ class GeneRows:
         values = block.detected_values().take(places, axis=0)
         values[places < 0] = np.nan
         return values, self.rows[k] >= 0
+
+    def each_experiment(self, function: Callable[[int], T], compute: Compute) -> Iterator[T]:
+        """`function` of each one's number, in order, with only a few in memory at a time."""
+        largest = max(
+            (each.block.gene_count * each.samples for each in self.experiments), default=0
+        )
+        compute, numbers = (
+            compute.within(_BYTES_PER_VALUE * largest + 1),
+            range(len(self.experiments)),
+        )
+        for start in numbers[:: compute.workers]:
+            yield from compute.map(None, function, numbers[start : start + compute.workers])
 
     def gene_block(self, k: int, compute: Compute) -> GeneBlock:
         """The genes in experiment `k` alone."""

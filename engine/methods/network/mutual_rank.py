@@ -70,7 +70,7 @@ class MutualRank(MatrixScore):
             with one_blas_thread():
                 return some, ranking.nearest_by_angle(vectors, some, _CLOSE_NEIGHBOURS, compute)
 
-        vectors = profiles.profiles(rows, close_neighbours)
+        vectors = profiles.profiles(rows, close_neighbours, compute)
         with one_blas_thread():
             nearest = ranking.nearest_by_angle(vectors, everyone, LIST_LENGTH, compute)
         direct = ranking.inverse_mutual_ranks(nearest, compute)

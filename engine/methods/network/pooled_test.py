@@ -11,6 +11,7 @@ than chance would give it; or else r must be sizeable, in data whose genes are c
 as a whole. Values and degrees of freedom are those of independence.py.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +88,7 @@ def _sums(rows: GeneRows, pairs: Pairs, shares: Floats, compute: Compute) -> NDA
     sums = np.zeros((len(pairs), 4), np.float32)
     parts = parts_of(pairs)
 
-    def add(k: int) -> None:
+    def prepared(k: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         values, expressed = rows.values_in(k)
         values = merged(values, rows.experiments[k].structure.groups)
         deviations = damped(robust_deviations(values, expressed), expressed).astype(np.float32)
@@ -95,11 +96,14 @@ def _sums(rows: GeneRows, pairs: Pairs, shares: Floats, compute: Compute) -> NDA
         # freedom goes to the value that was drawn in.
         above_floor = count_by_row(values > np.fmin.reduce(values, axis=1, keepdims=True))
         degrees = np.maximum(shares[k] * (above_floor - 0.5), 1)
-        genes = np.stack([np.linalg.norm(deviations, axis=1), degrees], axis=1, dtype=np.float32)
-        compute.map(None, lambda at: add_experiment(deviations, genes, pairs[at], sums[at]), parts)
+        lengths = np.linalg.norm(deviations, axis=1)
+        return deviations, np.stack([lengths, degrees], axis=1, dtype=np.float32)
 
-    for k in range(len(rows.experiments)):
-        add(k)
+    def add(experiment: tuple[NDArray[np.float32], NDArray[np.float32]], part: slice) -> None:
+        add_experiment(*experiment, pairs[part], sums[part])
+
+    for experiment in rows.each_experiment(prepared, compute):
+        compute.map(None, partial(add, experiment), parts)
     return sums
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from coexa.engine.core.compute import Compute
 from coexa.engine.methods.network.correlations import transformed
 from coexa.engine.methods.network.experiments import FilteredExperiment, GeneRows
 from coexa.engine.methods.network.independence import (
@@ -37,13 +38,14 @@ def bytes_needed(rows: GeneRows) -> int:
     return 8 * len(rows.genes) * (2 * widest + 4 * len(sizes))
 
 
-def profiles(rows: GeneRows, nearest: Nearest) -> Floats:
+def profiles(rows: GeneRows, nearest: Nearest, compute: Compute) -> Floats:
     """Unit vectors for these genes. `nearest` gives some genes' close neighbours."""
     genes, experiments = len(rows.genes), rows.experiments
     columns: list[Floats] = []
     means, spreads = np.empty((2, genes, len(experiments)))
-    for k, experiment in enumerate(experiments):
-        responses, means[:, k], spreads[:, k] = _responses(experiment, *rows.values_in(k))
+    each = rows.each_experiment(lambda k: _responses(experiments[k], *rows.values_in(k)), compute)
+    for k, (responses, mean, spread) in enumerate(each):
+        means[:, k], spreads[:, k] = mean, spread
         columns.append(responses)
         if sum(block.shape[1] for block in columns) > _WIDEST:
             columns = [_principal(_joined(columns), 2 * DIMENSIONS)[0]]
@@ -127,7 +129,7 @@ def _sharpened(
     """Shrink the directions in which genes differ from their neighbours: those are noise."""
     around = np.zeros((len(sampled), vectors.shape[1]))
     for column in neighbours.T:
-        around += np.where(column[:, None] >= 0, vectors[column], vectors[sampled])
+        around += vectors[np.where(column >= 0, column, sampled)]
     noise = vectors[sampled] - around / neighbours.shape[1]
     variances, axes = np.linalg.eigh(noise.T @ noise)
     floor = 0.05 * variances.sum() / max(len(variances), 1) + 1e-12
