@@ -1,6 +1,7 @@
 """The `coexa` command."""
 
 import gc
+import os
 import sys
 from collections.abc import Collection
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 
 from coexa.cli import terminal
 from coexa.engine.analyses.registry import ANALYSES
+from coexa.engine.core.allocator import use_one_heap
 from coexa.kernels import devices
 
 # The commands that are not analyses. commands.py says what each calls.
@@ -57,6 +59,9 @@ def application(wanted: Collection[str] | None = None) -> typer.Typer:
 def main() -> None:
     # Most objects here belong to libraries and live to the end: seldom search them for garbage.
     gc.set_threshold(1_000_000)
+    use_one_heap()
+    # An idle thread of OpenBLAS spins for 2^this cycles. Its default takes a core for 0.1 s.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
     words = [word.removeprefix("--device=") for word in sys.argv[1:] if word != "--"]
     if words and words[0] in _ON_A_GPU and not {"cpu", "-h", "--help"} & set(words):
         devices.wake_gpu()  # while the libraries load

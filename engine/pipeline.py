@@ -4,19 +4,20 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 from coexa.engine.analyses.annotations import AnnotationParameters, GivenAnnotation
 from coexa.engine.analyses.network.result import NetworkParameters, checked_min_score
 from coexa.engine.analyses.registry import ANALYSES
-from coexa.engine.analyses.running import RunContext, RunLog, RunOptions, RunStatistics
+from coexa.engine.analyses.running import RunContext, RunLog, RunOptions, RunStatistics, Step
 from coexa.engine.core import messages
+from coexa.engine.core.allocator import release_memory
 from coexa.engine.core.compute import Compute, DeviceChoice
 from coexa.engine.core.errors import CoexaError, optional_whole, require_whole, some_of
 from coexa.engine.core.files import PathLike
 from coexa.engine.core.keys import key_of
-from coexa.engine.core.machine import release_memory
 from coexa.engine.core.workers import keeping_workers
 from coexa.engine.io.annotation.source import EXPRESSION_EVIDENCE, AnnotationLike
 from coexa.engine.io.importing.importer import import_study
@@ -126,12 +127,16 @@ def run(
     with messages.without_repeats(), early as renderer:
         store, log = _import(files, before, options, import_options)
         with store.writing():
-            if options.annotation:
-                log = _with_annotation(log, options.annotation, store)
+            key = options.annotation.key_in(store) if options.annotation else log.annotation
+            steps = [step for each in ANALYSES.values() for step in each.steps()]
+            if key != log.annotation:
+                steps.insert(0, Step("annotation", _check_annotation, after=()))
+            if renderer:
+                steps.append(Step("matplotlib", _load_matplotlib, after=("modules",)))
             context = RunContext(store, options)
             with keeping_workers():
-                run_steps([step for each in ANALYSES.values() for step in each.steps()], context)
-            _save(store, replace(log, skipped=context.skipped))
+                run_steps(steps, context)
+            _save(store, replace(log, annotation=key, skipped=context.skipped))
             messages.show(messages.Message("Report"))
             if not renderer:
                 release_memory()  # for the processes that draw the figures
@@ -194,11 +199,16 @@ def _import(
     return store, log
 
 
-def _with_annotation(log: RunStatistics, given: GivenAnnotation, store: Store) -> RunStatistics:
+def _check_annotation(context: RunContext) -> None:
     """Refuse the wrong file now, and not after minutes of other work."""
-    if log.annotation != (key := given.key_in(store)):
-        given.load(store, store.genes, AnnotationParameters(exclude_evidence=EXPRESSION_EVIDENCE))
-    return replace(log, annotation=key)
+    if given := context.options.annotation:
+        parameters = AnnotationParameters(exclude_evidence=EXPRESSION_EVIDENCE)
+        given.load(context.store, context.store.genes, parameters)
+
+
+def _load_matplotlib(_: RunContext) -> None:
+    """While other steps are in their kernels, and leave the interpreter free."""
+    import_module("coexa.engine.figures.style")
 
 
 def _contents(store: Store) -> str:

@@ -12,6 +12,7 @@ from threading import Event, Semaphore
 from coexa.engine.analyses.network.result import Network
 from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core import messages
+from coexa.engine.core.allocator import reusing_freed_memory
 from coexa.engine.core.compute import AMPLE_MEMORY, Compute, stopped_by
 from coexa.engine.core.machine import cores, one_blas_thread
 from coexa.engine.core.messages import Message
@@ -71,7 +72,7 @@ def _side_by_side(steps: Sequence[Step], context: RunContext, *, shares_device: 
             queues[step].put(None)
         return own.skipped
 
-    with one_blas_thread(), ThreadPoolExecutor(len(steps)) as pool:
+    with one_blas_thread(), reusing_freed_memory(), ThreadPoolExecutor(len(steps)) as pool:
         try:
             for step in steps:
                 earlier = [future for each, future in futures.items() if must_precede(each, step)]

@@ -12,23 +12,20 @@ from coexa.engine.store.catalogue import Catalogue
 from coexa.engine.store.result import Result
 
 # Nearly every figure asks. An answer holds until the study changes.
-_described: WeakKeyDictionary[Result[Any, Any], tuple[Catalogue, pd.DataFrame]] = (
-    WeakKeyDictionary()
-)
+_columns: WeakKeyDictionary[object, tuple[Catalogue, list[pd.DataFrame]]] = WeakKeyDictionary()
 
 
 def described(
     subject: Result[Any, Any], summary: pd.DataFrame, keys: Sequence[str]
 ) -> pd.DataFrame:
     """The summary of modules or metagenes, with each one's leading `term` ("" for none)."""
-    catalogue, known = subject.store.catalogue, _described.get(subject)
+    catalogue, known = subject.store.catalogue, _columns.get(subject)
     if known is None or known[0] is not catalogue:
-        for analysis in ANALYSES.values():
-            if (added := analysis.summary_columns(subject)) is not None:
-                summary = summary.merge(added, "left", keys)
-        terms = summary["term"].fillna("") if "term" in summary else ""
-        known = _described[subject] = catalogue, summary.assign(term=terms)
-    return known[1].copy()
+        each = (analysis.summary_columns(subject) for analysis in ANALYSES.values())
+        known = _columns[subject] = catalogue, [added for added in each if added is not None]
+    for added in known[1]:
+        summary = summary.merge(added, "left", keys)
+    return summary.assign(term=summary["term"].fillna("") if "term" in summary else "")
 
 
 def node_table(results: Results, nodes: pd.DataFrame) -> pd.DataFrame:

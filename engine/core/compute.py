@@ -13,8 +13,9 @@ from functools import cache, partial
 from typing import Any, Literal, Protocol, TypeVar
 
 from coexa.engine.core import messages, progress
+from coexa.engine.core.allocator import keep_little_freed_memory
 from coexa.engine.core.errors import CoexaError, require_choice, require_whole
-from coexa.engine.core.machine import cores, free_memory, keep_little_freed_memory
+from coexa.engine.core.machine import cores, free_memory
 from coexa.kernels import devices
 
 DeviceChoice = Literal["auto", "cpu", "gpu"]

@@ -1,14 +1,10 @@
 """The cores and the memory that this process may use, within its cgroups' and SLURM's limits."""
 
-import ctypes
-import gc
 import math
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from functools import cache
 from pathlib import Path
 
 import psutil
@@ -19,7 +15,6 @@ _MEMORY_FILES = (
     ("memory.max", "memory.current", "file"),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
 )
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # as in malloc.h
 _has_one_blas_thread: ContextVar[bool] = ContextVar("has_one_blas_thread", default=False)
 
 
@@ -48,28 +43,6 @@ def free_memory() -> int:
     if mebibytes := _slurm("SLURM_MEM_PER_NODE") or per_cpu:
         limits.append((mebibytes << 20) - psutil.Process().memory_info().rss)
     return max(min(limits), 1)
-
-
-def release_memory() -> None:
-    """Give the system what has been freed, which the allocators of Arrow and glibc would keep."""
-    import pyarrow
-
-    gc.collect()
-    pyarrow.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-@cache
-def keep_little_freed_memory() -> None:
-    """From now on. It costs a little time, as memory that is given back must be mapped again."""
-    import pyarrow
-
-    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
-    if platform.libc_ver()[0] == "glibc":
-        # By default each thread keeps a heap of its own, with blocks of up to 32 MB in it.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 21)
 
 
 @contextmanager

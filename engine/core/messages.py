@@ -5,6 +5,8 @@ or `coexa.network`. The command line rewrites them as its own flags and commands
 """
 
 import logging
+import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,6 +19,22 @@ logger = logging.getLogger("coexa")
 class Message:
     text: str
     is_warning: bool = False
+
+    def without_folders(self) -> "Message":
+        """To be saved, since a study or its report may be shared.
+
+        A folder's name may have spaces or commas, so only the disk can tell where a path begins.
+        """
+        text = self.text
+        starts = [word.start() for word in re.finditer(r"(?<![^\s(])\S", text)]
+        ends = [slash.end() for slash in re.finditer(r"[/\\](?=\S)", text)]
+        kept, reached = "", 0
+        for start in starts:
+            later = (end for end in ends if reached <= start < end)
+            # Unlike pathlib's, it raises no error for a name that is too long.
+            if found := [end for end in later if os.path.isdir(text[start:end])]:  # noqa: PTH112
+                kept, reached = kept + text[reached:start], found[-1]
+        return Message(kept + text[reached:], self.is_warning)
 
 
 _collected: ContextVar[list[Message] | None] = ContextVar("collected", default=None)

@@ -15,7 +15,7 @@ from coexa.engine.report.contents import Contents
 
 _PARTS = Path(__file__).with_name("page")
 _SCRIPTS = ("data", "elements", "tables", "charts", "graph", "gene", "sets", "search", "app")
-# A page that is mailed or hosted must not tell where its author keeps things.
+# A page must not tell where its author keeps things, and older studies' messages have folders.
 _ABSOLUTE = r"(?:[A-Za-z]:|~|\.\.?)?[/\\](?:[^/\\:;,\n]+(?<! )[/\\])+"
 _RELATIVE = r"(?:[^\s/\\:;,(]*[/\\])+(?=[^\s/\\]+\.[A-Za-z]\w*)"
 _HEADING = r"^[^:;,]*[/\\](?=[^:;,/\\]+\.[A-Za-z]\w*: )"  # where a folder's name may have spaces

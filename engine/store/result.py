@@ -241,7 +241,7 @@ def cached(
         is_saved = store.records.has(result.key)
         if is_saved and not (on_cpu and result.device not in ("", CPU)):
             for message in result.provenance.messages:
-                if message not in said:
+                if message not in map(Message.without_folders, said):
                     messages.show(message)
         else:
             with messages.collecting() as collected:
@@ -350,7 +350,7 @@ def _save(
     said: list[Message],
 ) -> None:
     described = as_json(parameters), as_json(output.statistics)
-    names = list(output.tables)
+    names, said = list(output.tables), [message.without_folders() for message in said]
     provenance = Provenance(result.VERSION, *described, inputs, said, names, output.device)
     tables = {f"{name}.arrow": table_as_array(table) for name, table in output.tables.items()}
     result.store.records.save(result.key, {**output.arrays, **tables}, provenance)

@@ -133,3 +133,16 @@ def test_the_other_factor_is_the_least_squares_solution(device):
     assert_allclose(
         anls.squared_errors(matrix.exact, fits, w, h), np.dot(residuals, residuals), 1e-5
     )
+
+
+@pytest.mark.parametrize("rows", [1, 2, 3, 11])
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_packed_matrix_multiplies_as_numpy_does(rows, is_transposed):
+    from coexa.kernels.cpu.thin_products import Packed
+
+    rng = np.random.default_rng(rows)
+    matrix = rng.normal(size=(320, 96)).astype(np.float32)
+    matrix = matrix.T if is_transposed else matrix
+    stack = rng.normal(size=(rows, len(matrix))).astype(np.float32)
+    expected = stack.astype(float) @ matrix
+    np.testing.assert_allclose(Packed(matrix).left_times(stack), expected, atol=1e-4)

@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+# The fixtures of a compendium, one experiment, noise and single cells.
+KINDS_OF_DATA = ("hostile", "with_traits", "noise", "cells")
 # One page of every kind.
 ADDRESSES = """() => [
     ...[...document.querySelectorAll("nav a")].map((tab) => tab.hash),

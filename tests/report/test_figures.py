@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.sparse.csgraph import shortest_path
 
 import coexa
 from coexa.engine.analyses.enrichment.parents import parent_terms
@@ -94,6 +95,14 @@ def test_layouts_keep_clusters_together():
         assert distances[linked].min() > 0.003
         assert 2 * distances[linked].mean() < distances[cluster[:, None] != cluster].mean()
         assert np.abs(points).max() < 1.2
+
+
+@pytest.mark.parametrize("density", [0, 0.02, 0.3])
+def test_path_lengths_are_scipys(density):
+    linked = np.triu(np.random.default_rng(0).random((41, 41)) < density, 1)
+    expected = shortest_path(linked, directed=False, unweighted=True)
+    expected[np.isinf(expected)] = expected[np.isfinite(expected)].max() + 1
+    np.testing.assert_array_equal(layout._path_lengths(linked | linked.T), expected)
 
 
 def test_mistakes_are_refused_before_anything_is_drawn(cli, hostile, tmp_path):

@@ -113,7 +113,8 @@ def test_every_saved_warning_and_every_annotation_reaches_the_page(study, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "folder", ["unpublished/trial", "./my unpublished/trial 2", "../unpublished"]
+    "folder",
+    ["unpublished/trial", "./my unpublished/trial 2", "../unpublished", "Unpublished, 2/trial b"],
 )
 def test_no_folder_reaches_the_page(tmp_path, monkeypatch, folder):
     (home := tmp_path / "home").mkdir()
@@ -121,7 +122,10 @@ def test_no_folder_reaches_the_page(tmp_path, monkeypatch, folder):
     monkeypatch.chdir(home)
     file, sheet = write_planted(home / folder, "a").relative_to(home), f"{folder}/sheet.tsv"
     (home / sheet).write_text("sample\tkind\ns0_0\tx\ns0_1\ty\nabsent\ty\n")
-    page = coexa.report(coexa.import_study(file, "study", samples=sheet)).path.read_text()
+    (home / folder / "terms").write_text("\n".join(["gene", *planted().index[:14]]))
+    study = coexa.import_study(file, "study", samples=sheet)
+    coexa.enrich(coexa.modules(coexa.network(study)), f"{folder}/terms")
+    page = coexa.report(study).path.read_text()
     page = page[: page.index('id="payload"')]
-    assert "sheet.tsv" in page
-    assert "unpublished" not in page and "trial" not in page
+    assert "sheet.tsv" in page and "terms has no column" in page
+    assert "unpublished" not in page.lower() and "trial" not in page

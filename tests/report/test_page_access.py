@@ -3,7 +3,7 @@
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 
-from tests.report.pages import ADDRESSES, heading, table, visit
+from tests.report.pages import ADDRESSES, KINDS_OF_DATA, heading, table, visit
 
 _SMALLEST_TEXT = """() => Math.min(99, ...[...document.querySelectorAll("section.shown svg text")]
     .map((text) => 11 * Math.hypot(text.getScreenCTM().a, text.getScreenCTM().b)))"""
@@ -14,7 +14,7 @@ _SCROLL_TRAPS = """() => [...document.querySelectorAll("section.shown *")].filte
 }).length"""
 
 
-@pytest.mark.parametrize("case", ["hostile", "with_traits", "noise", "cells"])
+@pytest.mark.parametrize("case", KINDS_OF_DATA)
 def test_every_page_fits_a_phone(open_report, request, case):
     page = open_report(request.getfixturevalue(case).run.report.path, on_phone=True)
     assert page.locator("header").bounding_box()["height"] < 100
@@ -27,9 +27,8 @@ def test_every_page_fits_a_phone(open_report, request, case):
             assert image.bounding_box()["width"] > 0.7 * int(image.get_attribute("width"))
 
 
-@pytest.mark.parametrize(
-    ("case", "on_phone"), [("hostile", False), ("with_traits", True), ("cells", False)]
-)
+@pytest.mark.parametrize("on_phone", [False, True])
+@pytest.mark.parametrize("case", KINDS_OF_DATA)
 def test_axe_finds_nothing_serious(open_report, request, case, on_phone):
     page = open_report(request.getfixturevalue(case).run.report.path, on_phone=on_phone)
     page.evaluate(Axe().axe_script)
@@ -61,26 +60,42 @@ def test_touch_chooses_a_row_a_sample_and_a_gene(open_report, with_traits):
     heading(page, name)
 
 
+def tab_to(page, selector):
+    for _ in range(300):
+        page.keyboard.press("Tab")
+        if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+            return
+    raise AssertionError(f"Tab never reaches {selector}")
+
+
+@pytest.mark.parametrize("case", KINDS_OF_DATA)
+def test_the_keyboard_opens_every_section_and_finds_a_gene(open_report, request, case):
+    page, titles = open_report(request.getfixturevalue(case).run.report.path), set()
+    sections = page.eval_on_selector_all("nav a", "tabs => tabs.map((tab) => tab.hash)")
+    for address in reversed(sections):
+        tab_to(page, f'nav a[href="{address}"]')
+        page.keyboard.press("Enter")
+        page.locator(f'nav a[href="{address}"][aria-current]').wait_for()
+        titles.add(page.title())
+    assert len(titles) == len(sections) > 3
+    tab_to(page, "#search")
+    page.keyboard.type("g020")
+    page.keyboard.press("Enter")
+    page.locator("section.shown h1").get_by_text("g020").wait_for()
+
+
 def test_the_keyboard_reaches_a_gene_its_evidence_and_its_partner(open_report, with_traits):
     page = open_report(with_traits.run.report.path)
-
-    def tab_to(selector):
-        for _ in range(100):
-            page.keyboard.press("Tab")
-            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
-                return
-        raise AssertionError(f"Tab never reaches {selector}")
-
-    tab_to("#search")
+    tab_to(page, "#search")
     page.keyboard.type("hsp1")
     page.keyboard.press("Enter")
     heading(page, "HSP1 (g000)")
-    tab_to("tbody tr")
+    tab_to(page, "tbody tr")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("ArrowDown")
     third = table(page, "partners").locator("tbody tr").nth(2).locator("a").nth(1).text_content()
     assert page.text_content("#evidence h2") == f"Evidence for HSP1 and {third}"
-    tab_to(".graph a:nth-of-type(2)")
+    tab_to(page, ".graph a:nth-of-type(2)")
     name = page.evaluate("document.activeElement.ariaLabel")
     page.keyboard.press("Enter")
     heading(page, name)

@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from tests.report.pages import ADDRESSES
+from tests.report.pages import ADDRESSES, KINDS_OF_DATA
 
 _CONTENTS = """async (addresses) => {
     const contents = [], errors = [];
@@ -24,7 +24,7 @@ _CONTENTS = """async (addresses) => {
 _SEARCH = """async () => {
     const box = document.getElementById("search");
     while (box.disabled) await new Promise((resolve) => setTimeout(resolve, 20));
-    box.value = "hsp1 hsp2";
+    box.value = "g020 g021";
     box.dispatchEvent(new Event("input"));
     return document.getElementById("suggestions").textContent;
 }"""
@@ -50,15 +50,17 @@ def firefox(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*telnetlib:DeprecationWarning")
-def test_every_kind_of_page_says_the_same_as_in_chromium(firefox, open_report, with_traits):
+def test_every_kind_of_page_says_the_same_as_in_chromium(firefox, open_report, request):
     def in_firefox(function, argument=None):
         script = f"return ({function})(arguments[0])"
         return firefox.execute_script(script, [argument], sandbox=None)
 
-    chromium = open_report(with_traits.run.report.path, "#methods")
-    firefox.navigate(with_traits.run.report.path.as_uri() + "#methods")
-    assert in_firefox(_SEARCH) == "What these 2 genes sharelist"
-    addresses = chromium.evaluate(ADDRESSES)
-    found = in_firefox(_CONTENTS, addresses)
-    assert found == chromium.evaluate(_CONTENTS, addresses)
-    assert all(found["contents"]) and not found["errors"]
+    for case in KINDS_OF_DATA:
+        path = request.getfixturevalue(case).run.report.path
+        chromium = open_report(path, "#methods")
+        firefox.navigate(path.as_uri() + "#methods")
+        assert in_firefox(_SEARCH) == "What these 2 genes sharelist", case
+        addresses = chromium.evaluate(ADDRESSES)
+        found = in_firefox(_CONTENTS, addresses)
+        assert found == chromium.evaluate(_CONTENTS, addresses), case
+        assert all(found["contents"]) and not found["errors"], case

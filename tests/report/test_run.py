@@ -120,9 +120,12 @@ def test_a_mistaken_option_stops_the_run_at_once(cli, tmp_path, options, message
 
 def test_the_wrong_annotation_is_refused_before_any_analysis(tmp_path):
     (tmp_path / "yeast.gmt").write_text("set\tna\tYAL001C\tYAL002W\n")
+    file, annotation = write_planted(tmp_path, "a"), tmp_path / "yeast.gmt"
     with pytest.raises(coexa.CoexaError, match=r"yeast\.gmt"):
-        coexa.run(write_planted(tmp_path, "a"), tmp_path / "s", annotation=tmp_path / "yeast.gmt")
+        coexa.run(file, tmp_path / "s", annotation=annotation, workers=1)
     assert not (tmp_path / "s/networks").exists()
+    with pytest.raises(coexa.CoexaError, match=r"yeast\.gmt"):  # beside the first steps
+        coexa.run(file, tmp_path / "s", annotation=annotation)
 
 
 def test_reports_and_exports_never_mix_results_with_other_values(tmp_path, undrawn):

@@ -91,7 +91,7 @@ def compare_with_random(
                 ends = swapped(real, parameters.swaps, rng)
             first, second = ends.astype(np.intp).T
             rewired = replace(edges, first=first, second=second)
-            return share_kept(real, ends), found.detector.module_shapes(rewired)
+            return share_kept(real, ends), found.detector.module_shapes(rewired, limited)
 
         repeats = range(1, parameters.repeats + 1)
         runs = [(REAL, 1), *((model, at) for model in (SWAPPED, SHUFFLED) for at in repeats)]

@@ -76,4 +76,5 @@ class ImportMessages:
 
 
 def _rows(experiment: str, notes: Iterable[Message]) -> list[list[str]]:
-    return [[experiment, "warning" if note.is_warning else "info", note.text] for note in notes]
+    saved = map(Message.without_folders, notes)
+    return [[experiment, "warning" if note.is_warning else "info", note.text] for note in saved]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from coexa.engine.core.compute import ONE_THREAD, Compute
+from coexa.engine.core.compute import Compute
 from coexa.engine.core.edges import Edges
 from coexa.engine.core.expression import Block
 from coexa.engine.methods.modules.graph import Graph, Subgraphs
@@ -112,6 +112,6 @@ class ModuleDetector(Protocol):
         """What to try if a network that has edges has no modules."""
         return ""
 
-    def module_shapes(self, edges: Edges) -> pd.DataFrame:
+    def module_shapes(self, edges: Edges, compute: Compute) -> pd.DataFrame:
         """The `shapes` of the modules of a random network, which has no expression."""
-        return self.detect(NetworkData(edges), ONE_THREAD).shapes(edges, self.LEVEL_COLUMN)
+        return self.detect(NetworkData(edges), compute).shapes(edges, self.LEVEL_COLUMN)

@@ -76,11 +76,15 @@ class Leiden(ModuleDetector):
             experiments=experiments,
         )
 
-    def module_shapes(self, edges: Edges) -> pd.DataFrame:
+    def module_shapes(self, edges: Edges, compute: Compute) -> pd.DataFrame:
         from coexa.engine.methods.modules.leiden import leiden_modules
 
         found = leiden_modules(
-            _positive_scores(edges), None, resamplings=_RESAMPLINGS_IF_RANDOM, **asdict(self)
+            _positive_scores(edges),
+            None,
+            resamplings=_RESAMPLINGS_IF_RANDOM,
+            compute=compute,
+            **asdict(self),
         )
         return _detection(_names(found)).shapes(edges, self.LEVEL_COLUMN)
 

@@ -94,8 +94,8 @@ class Mcode(McodeParameters, ModuleDetector):
         could_loosen = self.k_core > 2 and len(network.edges.first) >= 3
         return "try `k_core=2`, or " * could_loosen + more
 
-    def module_shapes(self, edges: Edges) -> pd.DataFrame:
-        _, levels = mcode(Graph.of(len(edges.genes), edges.first, edges.second), self)
+    def module_shapes(self, edges: Edges, compute: Compute) -> pd.DataFrame:
+        _, levels = mcode(Graph.of(len(edges.genes), edges.first, edges.second), self, compute)
         return pd.concat(map(self._summary, levels), ignore_index=True)
 
     def _summary(self, level: Clusters) -> pd.DataFrame:
