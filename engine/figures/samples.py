@@ -112,7 +112,7 @@ def _mark_experiments(axes: Axes, top: Axes, sizes: "pd.Series[int]") -> None:
 
 
 def _names(axes: Axes, names: list[str], places: Any, *, is_above: bool) -> None:
-    """Plain text costs a tenth of what ticks do. Only the longest and the last shape the layout."""
+    """Plain text costs a tenth of what ticks do. Only the widest and the last shape the layout."""
     figure = axes.get_figure(root=True)
     beside = offset_copy(axes.get_xaxis_transform(), figure, 0, 2 if is_above else -2, "points")
     look: dict[str, Any] = (
@@ -120,7 +120,7 @@ def _names(axes: Axes, names: list[str], places: Any, *, is_above: bool) -> None
         if is_above
         else {"rotation": 90, "ha": "right", "va": "center", "size": 5 + (len(names) < 45)}
     )
-    widest = {max(names, key=len), names[-1]}
+    widest = {max(names, key=style.width_of), names[-1]}
     for name, place in zip(names, places, strict=True):
         text = axes.text(place, is_above, name, transform=beside, rotation_mode="anchor", **look)
         text.set_in_layout(name in widest)

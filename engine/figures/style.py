@@ -1,8 +1,10 @@
 """What all figures share: their size, their colours, and how users' names are written."""
 
 import io
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import matplotlib.style
@@ -11,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import (
@@ -106,6 +109,18 @@ def short(text: object, most: int = 44) -> str:
     return shown if len(shown) <= most else f"{shown[: most - 1]}…"
 
 
+def width_of(text: str) -> float:
+    """In ems, and without kerning. Measuring the whole text would take a hundred times as long."""
+    return sum(map(_width_of_letter, text))
+
+
+@cache
+def _width_of_letter(letter: str) -> float:
+    font = get_font(findfont(FontProperties()))
+    font.set_size(100, 72)
+    return font.load_glyph(font.get_char_index(ord(letter))).linearHoriAdvance / 65536 / 100
+
+
 def _compact(number: float, _: int) -> str:
     for size, unit in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(number) >= size:
@@ -138,8 +153,20 @@ def name_ticks(
     if len(names) > most:
         places, names = [], []
     axis.set_major_locator(FixedLocator(places))
-    axis.set_major_formatter(FixedFormatter([short(name) for name in names]))
+    axis.set_major_formatter(FixedFormatter(_told_apart(names)))
     axis.set_tick_params(length=0, labelsize=7 if len(names) < 0.6 * most else 5.5)
+
+
+def _told_apart(names: Sequence[object], most: int = 44) -> list[str]:
+    """Long names that begin alike, as GO's often do, lose their middles and not their ends."""
+    whole = [short(name, 1000) for name in names]
+    beginnings = Counter(short(name, most) for name in set(whole))
+    return [
+        f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
+        if beginnings[short(name, most)] > 1
+        else short(name, most)
+        for name in whole
+    ]
 
 
 def slant(axes: Axes) -> None:

@@ -12,7 +12,9 @@ import coexa
 from coexa.engine.analyses.enrichment.parents import parent_terms
 from coexa.engine.analyses.registry import ANALYSES
 from coexa.engine.analyses.results import Results
-from coexa.engine.figures import layout
+from coexa.engine.figures import layout, style
+from coexa.engine.figures.labels import name_points
+from coexa.engine.figures.samples import sample_heat_map
 from coexa.engine.store.study import store_of
 from tests.report.cases import DANGEROUS, planted
 
@@ -85,6 +87,34 @@ def test_terms_collapse_to_the_narrowest_parent_of_the_most(tmp_path):
         "virus": "to biotic",
         "leaf": "to leaf",
     }
+
+
+def test_the_widest_name_and_not_the_longest_makes_room_for_itself():
+    names = ["WWWWWWWWWW", "iiiiiiiiiiii", "a"]
+    samples = pd.DataFrame({"experiment": names, "sample": names})
+    with style.styled():
+        figure = sample_heat_map(pd.DataFrame(np.eye(3), list("abc")), samples, "z", (0, 1))
+        figure.draw_without_rendering()
+        boxes = [text.get_window_extent() for text in figure.axes[0].texts]
+    assert len(boxes) == 6
+    assert all(0 <= box.y0 < box.y1 <= figure.bbox.height for box in boxes)
+
+
+def test_crowded_labels_cover_no_other():
+    names, points = [f"AT{at}G12345" for at in range(12)], np.linspace(0, 0.05 + 0.02j, 12)
+    with style.styled():
+        axes = style.new_figure(3, 3).add_axes((0, 0, 1, 1), xlim=(-1, 1), ylim=(-1, 1))
+        name_points(axes, names, points, 108 + 108j, 6)
+        boxes = [text.get_window_extent() for text in axes.texts]
+    assert [box.count_overlaps(boxes) for box in boxes] == [1] * 12
+
+
+def test_long_names_that_begin_alike_can_be_told_apart():
+    names = [f"antigen processing and presentation of peptide antigen via {end}" for end in "AB"]
+    with style.styled():
+        axis = style.new_figure(2).subplots().yaxis
+        style.name_ticks(axis, names)
+    assert [label.get_text()[-5:] for label in axis.get_ticklabels()] == ["via A", "via B"]
 
 
 def test_layouts_keep_clusters_together():

@@ -39,10 +39,13 @@ class MetagenesReport(Analysis[Metagenes]):
     FORMATS = ("gmt", "rnk", "cnmf")
 
     def sections(self, results: Results) -> Iterator[Section]:
-        if results.metagenes:
+        for found in results.all(Metagenes):
+            doubt = "No gene programs were found in these data, so all on this page is noise. "
             yield Section(
                 "metagenes",
-                "A metagene, or gene program, is a weighted set of genes that are switched on "
+                doubt
+                * (not found.statistics.has_structure)
+                + "A metagene, or gene program, is a weighted set of genes that are switched on "
                 "together. Its activity says how strongly, in each sample. Its members are the "
                 "genes with the highest weights, and a gene may be a member of several.",
             )

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from coexa.engine.analyses.samples import Z_LIMIT
 from coexa.engine.figures import heat, style
+from coexa.engine.figures.labels import name_points
 from coexa.engine.figures.layout import Points, Subgraph
 from coexa.engine.figures.samples import sample_heat_map
 
@@ -19,7 +20,10 @@ GENES_IN_HEAT_MAP, NAMED_GENES, NAMED_HUBS = 400, 40, 12
 
 _ACROSS, _PITCH = 6, 2.9
 _EDGE = "#667380"
+_LABEL_BOX = {"boxstyle": "square,pad=0.1", "fc": "white", "ec": "none"}
 _MOST_LEAVES = 60
+# In the hierarchy, as shares of the distance between two levels.
+_FIRST_GAP, _FORK = 0.25, 0.13
 
 
 def row_labels(modules: pd.DataFrame) -> list[str]:
@@ -65,16 +69,9 @@ def one_module(
     size = np.clip(1800 / len(names), 14, 45)
     colours = [style.BLUE if at < named else style.SKY for at in range(len(names))]
     axes.scatter(points.real, points.imag, size, colours, ec="white", lw=0.4)
-    box = {"boxstyle": "square,pad=0.05", "fc": "white", "ec": "none", "alpha": 0.7}
-    taken: list[complex] = []
-    for name, point in zip(names[:named], points, strict=False):
-        # Hubs crowd the middle, so a label that would cover another moves up.
-        shift = 4j
-        while any(_collide(point + shift / 88, other) for other in taken):
-            shift += 3j
-        taken.append(point + shift / 88)
-        axes.plot(*style.xy(np.array([point, taken[-1]])).T, color=style.INK, lw=0.3)
-        style.label(axes, style.short(name, 18), point, shift, size=5.5, ha="center", bbox=box)
+    name_points(
+        axes, [style.short(name, 18) for name in names[:named]], points[:named], 80 + 88j, 5.5
+    )
     axes.set_axis_off()
     axes.set(xlim=(-2.1, 2.1), ylim=(-1.08, 1.12))
     return figure
@@ -97,11 +94,15 @@ def hierarchy(modules: pd.DataFrame, links: pd.DataFrame, level_column: str) -> 
         if end < _MOST_LEAVES:
             break
     nodes = modules.loc[list(heights)]
-    places = pd.Series(heights) * 1j + nodes[level_column].map(levels.index)
+    # The first level's names are on the axis, and each other level needs room for its own.
+    columns = np.append(0, _FIRST_GAP + np.arange(len(levels)))
+    places = pd.Series(heights) * 1j + columns[nodes[level_column].map(levels.index)]
     shown = links[links["parent"].isin(nodes.index) & links["child"].isin(nodes.index)]
     figure = style.new_figure(min(1 + 0.17 * end, 9))
     axes = figure.subplots()
-    lines = style.xy(np.stack([places[shown[end]].to_numpy() for end in ("parent", "child")], 1))
+    parents, children = (places[shown[end]].to_numpy() for end in ("parent", "child"))
+    forks = children.real - _FORK + 1j * parents.imag
+    lines = style.xy(np.stack([parents, forks, children], 1))
     widths = (0.2 + 2 * shown["share"]).tolist()
     axes.add_collection(LineCollection(lines, colors="#b4bcc4", linewidths=widths, zorder=0))
     sizes, points = 12 + 170 * nodes["genes"] / nodes["genes"].max(), places.to_numpy()
@@ -109,20 +110,15 @@ def hierarchy(modules: pd.DataFrame, links: pd.DataFrame, level_column: str) -> 
     look = {"cmap": "Oranges", "vmin": 0, "vmax": 1, "ec": style.INK, "lw": 0.4}
     dots = axes.scatter(points.real, points.imag, sizes, shares, **look)  # type: ignore[arg-type]
     labels = nodes["module"].astype(str) + " " + nodes["term"]
+    look = {"size": 5.5, "va": "center", "in_layout": False, "bbox": _LABEL_BOX}
     for label, point, size in zip(labels, points, sizes, strict=True):
         if point.real:
-            shift = complex(np.sqrt(size) / 2 + 1, 2)
-            style.label(
-                axes,
-                style.short(label, 100 // len(levels)),
-                point,
-                shift,
-                size=5.5,
-                in_layout=False,
-            )
+            text = style.short(label.strip(), int(72 / columns[-1]))
+            style.label(axes, text, point, np.sqrt(size) / 2 + 1.5, **look)
     style.name_ticks(axes.yaxis, row_labels(roots), [heights[name] for name in roots.index])
-    style.name_ticks(axes.xaxis, [f"{level_column.capitalize()} {level:g}" for level in levels])
-    axes.set(xlim=(-0.15, len(levels) - 0.1), ylim=(end, -0.4))
+    titles = [f"{level_column.capitalize()} {level:g}" for level in levels]
+    style.name_ticks(axes.xaxis, titles, columns[:-1])
+    axes.set(xlim=(-0.08, columns[-1] - _FORK), ylim=(end, -0.4))
     axes.xaxis.tick_top()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
@@ -153,7 +149,3 @@ def _draw_edges(axes: Axes, graph: Subgraph, points: Points, width: float) -> No
     shade = min(0.8, 12 / np.sqrt(len(graph.edges) + 1))
     style.draw_lines(axes, points[graph.edges[~graph.is_negative]], _EDGE, width, shade)
     style.draw_lines(axes, points[graph.edges[graph.is_negative]], style.VERMILION, width, 0.9)
-
-
-def _collide(one: complex, other: complex) -> bool:
-    return abs(one.real - other.real) < 0.36 and abs(one.imag - other.imag) < 0.07

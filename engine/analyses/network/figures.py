@@ -11,13 +11,13 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from coexa.engine.figures import style
+from coexa.engine.figures.labels import name_points
 from coexa.engine.figures.layout import Ends, by_forces
 
 EDGES_PLACED, EDGES_DRAWN = 300_000, 15_000
 R_BINS = np.linspace(-1, 1, 81)
 
 _CENTRE_CANDIDATES = 100
-_TAG_BOX = {"boxstyle": "round,pad=0.15", "fc": "white", "ec": "none", "alpha": 0.85}
 
 
 @style.styled()
@@ -28,7 +28,7 @@ def whole_network(ends: Ends, groups: Sequence[tuple[str, str, Ends]] = ()) -> F
     figure = style.new_figure(4.8)
     axes = figure.subplots()
     style.draw_lines(axes, points[drawn], "#8894a0", 0.2, min(0.6, 22 / np.sqrt(len(drawn))))
-    size, keys = np.clip(10_000 / len(genes), 0.5, 14), []
+    size, keys, centres = np.clip(10_000 / len(genes), 0.5, 14), [], {}
     style.draw_dots(axes, points, "#7b8794", size)
     for (name, term, members), colour in zip(groups, style.CATEGORIES, strict=False):
         own = points[np.isin(genes, members)]
@@ -36,15 +36,15 @@ def whole_network(ends: Ends, groups: Sequence[tuple[str, str, Ends]] = ()) -> F
         label = style.short(f"{name}  {term}", 38)
         keys.append(Line2D([], [], color=colour, marker="o", ms=5, ls="", label=label))
         if len(own):
-            centre = own[np.abs(own[:_CENTRE_CANDIDATES, None] - own).sum(axis=1).argmin()]
-            shift = 13 * np.exp(2.4j * len(keys))  # each in another direction, as they may overlap
-            style.label(
-                axes, name, centre, shift, weight="bold", bbox=_TAG_BOX, ha="center", va="center"
-            )
+            # Where it is densest: the middle of a module that lies in clumps may be empty.
+            near = np.abs(own[:_CENTRE_CANDIDATES, None] - own) < 0.1
+            centres[name] = own[near.sum(axis=1).argmax()]
+    reach = 1.03 * np.abs(points).max()
+    unit = (160 + 160j) / reach
+    name_points(axes, list(centres), np.array(list(centres.values())), unit, 7.5, weight="bold")
     if keys:
         figure.legend(handles=keys, loc="outside right center", title="Module", alignment="left")
     style.bare(axes)
-    reach = 1.03 * np.abs(points).max()
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
     return figure
 

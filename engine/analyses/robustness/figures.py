@@ -31,7 +31,7 @@ def against_random(
         places = np.arange(len(levels)) + 0.27 * (at - 1)
         counts.bar(places, means, 0.26, color=colour, yerr=spreads, error_kw={"lw": 0.6})
     dots.set(title="a", xlabel="Genes in the module", ylabel="Clustering coefficient")
-    dots.set(xscale="log", ylim=(0, 1.04), xlim=(2.5, max(110, 1.4 * modules["genes"].max())))
+    dots.set(xscale="log", ylim=(-0.04, 1.04), xlim=(2.5, max(110, 1.4 * modules["genes"].max())))
     style.count_axis(dots.xaxis, is_log=True)
     style.count_axis(counts.yaxis)
     style.name_ticks(counts.xaxis, [f"{level:g}" for level in levels])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from coexa.engine.analyses.analysis import Analysis, Finding, Paragraph, ReportFigure, showing
+from coexa.engine.analyses.modules.result import Modules
 from coexa.engine.analyses.results import Results
 from coexa.engine.analyses.robustness.result import REAL, SWAPPED, Robustness
 from coexa.engine.core.errors import counted
@@ -38,11 +39,13 @@ class RobustnessReport(Analysis[Robustness]):
             swaps = (
                 "as many as in Atias et al. 2009" if chosen.swaps == "paper" else "until well mixed"
             )
-            yield Paragraph(
+            notes = [each.detector.RANDOM_NETWORKS_TEXT for each in results.all(Modules)]
+            text = (
                 f"The modules were compared with those of {counted(chosen.repeats, 'network')} "
                 "with shuffled scores, and of as many with degree-preserving edge swaps "
                 f"({swaps}; seed {chosen.seed})."
             )
+            yield Paragraph(" ".join([text, *notes]).strip())
 
     def figures(self, results: Results) -> Iterator[ReportFigure]:
         for result in _with_modules(results):

@@ -100,7 +100,7 @@ def genes(panels: Sequence[GenePanel], membership: str) -> Figure:
         is_rising = not len(y) or y[best].mean() > 0
         names = "\n".join(style.short(name, 18) for name in table.index[best])
         low, high = axes.get_ylim()
-        room = 0.25 * (high - low)
+        room = 0.35 * (high - low)
         axes.set_ylim((low - room, high) if is_rising else (low, high + room))
         height, side = (0.02, "bottom") if is_rising else (0.98, "top")
         look: dict[str, Any] = {"size": 6.5, "color": style.VERMILION, "ha": "right", "va": side}

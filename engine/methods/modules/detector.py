@@ -94,6 +94,8 @@ class ModuleDetector(Protocol):
     # Whether eigengenes scale each gene once over all experiments, and not within each.
     POOLS_VARIANCE: ClassVar[bool] = True
     RANDOM_NETWORKS: ClassVar[int] = 10  # of each null model, by default
+    # Whole sentences on how those are searched, if not just as the real network is.
+    RANDOM_NETWORKS_TEXT: ClassVar[str] = ""
 
     def detect(self, network: NetworkData, compute: Compute) -> Detection: ...
 

@@ -32,6 +32,10 @@ class Leiden(ModuleDetector):
         "well-connected communities. Scientific Reports 9:5233.",
     )
     RANDOM_NETWORKS: ClassVar = 1
+    RANDOM_NETWORKS_TEXT: ClassVar = (
+        "A random network has no expression, so its clusters were not tested for concordance. "
+        f"Their stability was judged from {_RESAMPLINGS_IF_RANDOM} samples of the edges."
+    )
 
     resolution: float = 1.0
     min_size: int = MIN_SIZE
