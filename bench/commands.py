@@ -207,7 +207,8 @@ def _simulated(
     lines = pd.Series({f"T{at:05}": "\t\t" + "\t".join(own) for at, own in enumerate(sets)})
     (annotation := folder / "terms.gmt").write_text("\n".join(lines.index + lines) + "\n")
     known = {"annotation": annotation}
-    options = options | _with_traits(files[:experiments], folder)
+    options = options | (sheet := _with_traits(files[:experiments], folder))
+    options["run"] = sheet["import"]
     return Inputs(files[:experiments], files[experiments:], known, names[0], options)
 
 

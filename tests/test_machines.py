@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import platform
 import subprocess
 import sys
 
@@ -127,3 +128,20 @@ def test_kernels_run_with_no_writable_folder(tmp_path):
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], "/dev/null/x")
     done = run_kernel(tmp_path, **nowhere)
     assert done.stdout == "42 0\n" and "NUMBA_CACHE_DIR" in done.stderr
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc's allocator is told")
+@pytest.mark.parametrize(("memory", "is_given_back"), [("1GB", True), ("100GB", False)])
+def test_with_little_memory_what_is_freed_is_given_back(memory, is_given_back):
+    script = f"""
+import numpy as np, psutil
+from coexa.engine.core.compute import Compute
+Compute.choose("cpu", {memory!r})
+np.ones(3_000_000)  # after which glibc would keep arrays of this size
+arrays = [np.ones(1_000_000) for _ in range(20)]
+held = psutil.Process().memory_info().rss
+del arrays[:-1]
+print(held - psutil.Process().memory_info().rss > 100e6)
+"""
+    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert finished.stdout.strip() == str(is_given_back), finished.stderr

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from coexa.engine.core.errors import CoexaError, some_of
 from coexa.engine.core.keys import key_of
+from coexa.engine.store.catalogue import Place
 from coexa.engine.store.result import R, Result, network_name, require_current
 from coexa.engine.store.store import Store
 
@@ -60,14 +61,16 @@ class Results:
                 inputs = self.store.provenance(place, entry.key).inputs
                 require_current(self.store, place, inputs, place.kind)
 
+    def covers(self, place: Place) -> bool:
+        """False for what belongs to another network, or to other metagenes."""
+        owners = {"networks": self.network, "metagenes": self.metagenes}
+        return owners.get(place.folder.partition("/")[0], place.name) == place.name
+
     def all(self, kind: type[R]) -> list[R]:
         """Those of that class: several if they have labels, such as different annotations."""
         if kind not in self._loaded:
-            owners = {"networks": self.network, "metagenes": self.metagenes}
             self._loaded[kind] = [
-                result
-                for result in kind.all_in(self.store)
-                if owners.get(result.folder.partition("/")[0], result.name) == result.name
+                each for each in kind.all_in(self.store) if self.covers(each.place)
             ]
         return cast(list[R], self._loaded[kind])
 

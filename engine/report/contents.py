@@ -11,17 +11,22 @@ from coexa.engine.analyses.results import MAIN, Results
 from coexa.engine.analyses.running import RunLog
 from coexa.engine.core.errors import some_of
 from coexa.engine.io.importing.log import ImportLog
+from coexa.engine.store.catalogue import Place
 from coexa.engine.store.store import Store
 
 _LIBRARIES = ("NumPy", "SciPy", "pandas", "Numba", "Matplotlib")
 
 
 class Note(NamedTuple):
-    """A saved message, and the results or experiments that it is `about`."""
+    """A saved message, and the results or experiments that it is `about`.
+
+    It `is_shown` unless it concerns only networks or metagenes that the report is not about.
+    """
 
     about: str
     text: str
     is_warning: bool
+    is_shown: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Contents:
             methods=[*methods, _versions()],
             figures=list(figures.values()),
             tables=tables,
-            notes=[*_notes_of_results(store), *_notes_of_import(store)],
+            notes=[*_notes_of_results(results), *_notes_of_import(store)],
             skipped=_skipped(store),
         )
 
@@ -74,13 +79,24 @@ def _versions() -> Paragraph:
     )
 
 
-def _notes_of_results(store: Store) -> list[Note]:
+def _notes_of_results(results: Results) -> list[Note]:
     """Of every result in the study, whether or not the report is about it."""
-    concerned: dict[tuple[str, bool], list[str]] = {}
-    for place, entry in store.entries.items():
-        for message in store.provenance(place, entry.key).messages:
-            concerned.setdefault((message.text, message.is_warning), []).append(f"the {place}")
-    return [Note(", ".join(places), *message) for message, places in concerned.items()]
+    concerned: dict[tuple[str, bool], list[Place]] = {}
+    for place, entry in results.store.entries.items():
+        for message in results.store.provenance(place, entry.key).messages:
+            concerned.setdefault((message.text, message.is_warning), []).append(place)
+
+    def name_of(place: Place) -> str:
+        return f"the {place.kind.replace('_', ' ') if results.covers(place) else place}"
+
+    return [
+        Note(
+            ", ".join(dict.fromkeys(map(name_of, places))),
+            *message,
+            any(map(results.covers, places)),
+        )
+        for message, places in concerned.items()
+    ]
 
 
 def _notes_of_import(store: Store) -> list[Note]:

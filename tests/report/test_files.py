@@ -104,6 +104,7 @@ def test_every_saved_warning_and_every_annotation_reaches_the_page(study, tmp_pa
     written = coexa.report(study)
     page = written.path.read_text()
     first_page = page[page.index('id="warnings"') : page.index("data-view>")]
+    assert "about the study&#39;s other networks" in first_page and " open" not in first_page
     assert any("`" in warning for warning in empty.warnings)
     for warning in empty.warnings:
         assert warning.replace("`", "") in unescape(re.sub("</?code>", "", first_page))

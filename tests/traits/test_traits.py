@@ -117,6 +117,13 @@ def test_groups_have_their_own_effects(study):
     assert set(part.groups.query("trait == 'sex'")["group"]) == {"1", "2"}
 
 
+def test_gene_significance_is_the_same_in_little_memory(found, monkeypatch):
+    monkeypatch.setattr("coexa.engine.analyses.traits.testing._BYTES_PER_VALUE", 10**7)
+    pd.testing.assert_frame_equal(
+        coexa.traits(analysed()).gene_significance, found.gene_significance
+    )
+
+
 def test_where_selects_samples(study):
     found = coexa.traits(study, where={"sex": 2})
     assert set(found.modules["n"]) == set(found.metagenes["n"]) == {35, 36}

@@ -1,5 +1,7 @@
 """The metagenes' paragraph of the Methods."""
 
+import numpy as np
+
 from coexa.engine.analyses.analysis import Paragraph
 from coexa.engine.analyses.metagenes.result import Metagenes
 from coexa.engine.analyses.selection import in_words
@@ -33,8 +35,8 @@ def methods_of(found: Metagenes) -> Paragraph:
     genes = f"{len(found.array('genes')):,} " + "most variable " * (
         len(found.array("genes")) == recipe.top_genes
     )
-    is_range = len(ranks) > 2 and ranks[-1] - ranks[0] == len(ranks) - 1
-    tried = f"{ranks[0]} to {ranks[-1]}" if is_range else ", ".join(map(str, ranks))
+    runs = np.split(ranks, np.flatnonzero(np.diff(ranks) > 1) + 1)
+    tried = ", ".join(f"{r[0]} to {r[-1]}" if len(r) > 2 else ", ".join(map(str, r)) for r in runs)
     kept = f", keeping the effects of {', '.join(recipe.covariates)}" * bool(recipe.covariates)
     scale = "Each metagene's weights were scaled to unit length. " * (chosen.scale == "unit")
     if chosen.consensus:
@@ -69,4 +71,6 @@ def background_sentence(found: Metagenes) -> str:
 
 def membership_rule(found: Metagenes) -> str:
     least = found.parameters.min_weight
-    return "its mean weight by three standard deviations" if least is None else f"{least:g}"
+    return (
+        "the metagene's mean weight by three standard deviations" if least is None else f"{least:g}"
+    )

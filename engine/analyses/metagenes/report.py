@@ -40,7 +40,7 @@ class MetagenesReport(Analysis[Metagenes]):
 
     def sections(self, results: Results) -> Iterator[Section]:
         for found in results.all(Metagenes):
-            doubt = "No gene programs were found in these data, so all on this page is noise. "
+            doubt = "No gene programs were found in these data, so treat these as noise. "
             yield Section(
                 "metagenes",
                 doubt
@@ -128,9 +128,8 @@ class MetagenesReport(Analysis[Metagenes]):
             }
             for row, profile in zip(rows(summary), profiles(samples, activity), strict=True)
         ]
-        return PageData(
-            {"metagenes": metagenes, "metagene_samples": small(samples.positions)}, genes
-        )
+        values = {"metagenes": metagenes, "metagene_samples": small(samples.positions)}
+        return PageData(values | {"metagenes_are_noise": not found.statistics.has_structure}, genes)
 
     def exports(self, results: Results) -> Iterator[Export]:
         for found in results.all(Metagenes):

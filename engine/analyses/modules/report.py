@@ -63,7 +63,7 @@ class ModulesReport(Analysis[Modules]):
             f"{broadest['genes'].max():,}."
         )
         if tighter := len(found.summary) - len(broadest):
-            detail += f" They are the broadest, beside {counted(tighter, 'tighter one')}."
+            detail += f" The report also has {counted(tighter, 'smaller, tighter module')}."
         if "p_adjusted" in broadest:
             detail += " Each is significantly more coherent than it is in shuffled data."
         yield Finding(

@@ -61,7 +61,8 @@ class NetworkReport(Analysis[Network]):
                 yield Finding("network", "No edges", detail, is_warning=True)
                 continue
             detail = (
-                "An edge joins two genes whose expression is correlated. The network "
+                "An edge joins two genes whose expression is correlated: they are partners. The "
+                "network "
                 f"“{network.name}” has edges among {counted(network.statistics.nodes, 'gene')}, "
                 f"and was built from the {source}."
             )

@@ -42,8 +42,8 @@ class RobustnessReport(Analysis[Robustness]):
             notes = [each.detector.RANDOM_NETWORKS_TEXT for each in results.all(Modules)]
             text = (
                 f"The modules were compared with those of {counted(chosen.repeats, 'network')} "
-                "with shuffled scores, and of as many with degree-preserving edge swaps "
-                f"({swaps}; seed {chosen.seed})."
+                f"with shuffled scores, and of {chosen.repeats:,} with degree-preserving edge "
+                f"swaps ({swaps}; seed {chosen.seed})."
             )
             yield Paragraph(" ".join([text, *notes]).strip())
 

@@ -1,12 +1,13 @@
 """Testing modules and metagenes against the samples' metadata, and saving the results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from coexa.engine.analyses.cells.selection import ChosenCells
 from coexa.engine.analyses.metagenes.result import Metagenes
@@ -40,6 +41,7 @@ from coexa.engine.store.experiment import Experiment
 from coexa.engine.store.provenance import Inputs
 from coexa.engine.store.result import Output, Result, cached
 
+_BYTES_PER_VALUE = 120  # for copies and fits of several traits at once, and to spare
 _NAMED = 12
 
 
@@ -227,6 +229,22 @@ def _describe_columns(sheet: _Sheet, parameters: TraitParameters) -> None:
         say(f"Not tested: {_with_reasons(others)}")
 
 
+def _values(
+    subject: _Subject, units: Units | None, genes: NDArray[np.intp], compute: Compute
+) -> Iterator[Floats]:
+    """Genes x samples, in as few parts as the memory allows: each reads every experiment."""
+    if units and subject.cells:
+        yield units.mean_logs(subject.cells, genes)
+        return
+    expression = subject.result.store.expression(subject.experiments)
+    count = len(genes) * sum(len(each.samples) for each in subject.experiments)
+    for some in np.array_split(
+        genes, min(_BYTES_PER_VALUE * count // compute.memory, len(genes)) + 1
+    ):
+        values = expression.values_of(some)
+        yield units.means(values) if units else values
+
+
 def _output(
     subject: _Subject, sheet: _Sheet, found: Associations, all_tests: int, compute: Compute
 ) -> Output[TraitStatistics]:
@@ -234,14 +252,10 @@ def _output(
         keys = subject.keys.take(table.index.to_numpy()).reset_index(drop=True)
         return keys.join(table.reset_index(drop=True))
 
-    model, store, members = sheet.model, subject.result.store, subject.members
-    rows, genes = pd.factorize(store.genes.get_indexer(pd.Index(members["gene"])))
-    if (units := sheet.units) and subject.cells:
-        values = units.mean_logs(subject.cells, genes)
-    else:
-        values = store.expression(subject.experiments).values_of(genes)
-        values = units.means(values) if units else values
-    significance = gene_significance(values, model, compute).take(rows).reset_index(drop=True)
+    model, members, units = sheet.model, subject.members, sheet.units
+    rows, genes = pd.factorize(subject.result.store.genes.get_indexer(pd.Index(members["gene"])))
+    parts = [gene_significance(v, model, compute) for v in _values(subject, units, genes, compute)]
+    significance = pd.concat(parts).take(rows).reset_index(drop=True)
     tables = {
         "traits": with_keys(found.tests),
         "trait_groups": with_keys(found.groups.sort_index(kind="stable")),

@@ -63,7 +63,7 @@ def load_annotation(
         membership = membership @ implied
     elif ids.str.startswith("GO:").any():
         messages.warn(
-            "with no `ontology`, genes count only for their own GO terms and not for the "
+            "With no `ontology`, genes count only for their own GO terms and not for the "
             "broader ones above them: give go.obo or go-basic.obo"
         )
     order = terms.index.argsort()

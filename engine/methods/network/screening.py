@@ -21,7 +21,7 @@ _BYTES_PER_VALUE = 32
 
 METHODS_TEXT = (
     f"Samples correlated at r ≥ {REPLICATE_R} over standardised genes were averaged as replicates, "
-    "a lone outlying sample was set aside, and so were experiments with next to no co-expression."
+    "and any lone outlying sample, or experiment with next to no co-expression, was set aside."
 )
 
 

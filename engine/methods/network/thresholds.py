@@ -25,7 +25,7 @@ def threshold_for(
         return start
     threshold = float(np.partition(scores, -max_edges - 1)[-max_edges - 1])
     above = np.count_nonzero(scores > threshold + TIE)
-    note = f"Kept the {above:,} strongest edges, which score above {threshold:.4g}"
+    note = f"Edges come from the {above:,} strongest pairs, which score above {threshold:.4g}"
     if not above or (splits_ties and above < max_edges):
         note = (
             f"Kept the {max_edges:,} strongest edges. Of the pairs that tie at the score "

@@ -130,8 +130,9 @@ def _warn_of_doubtful_metagenes(summary: pd.DataFrame, is_flat: NDArray[np.bool_
             "are negative, centre them with another `prepare`"
         )
     if is_flat.any():
+        verb = "is" if is_flat.sum() == 1 else "are"
         messages.info(
-            f"{some_of(names[is_flat])} is background that all genes share, not a program"
+            f"{some_of(names[is_flat])} {verb} background that all genes share, not a program"
         )
     if (diffuse := names[(summary["members"] == 0) & ~is_empty & ~is_flat]).size:
         messages.info(

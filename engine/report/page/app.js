@@ -79,6 +79,7 @@ function showPage() {
   for (const view of [detail, ...document.querySelectorAll("[data-view], [data-tables]")]) view.replaceChildren();
   for (const tab of document.querySelectorAll("nav a")) {
     tab.ariaCurrent = [section.id, PARENT_SECTIONS[kind] ?? `${kind}s`].includes(tab.hash.slice(1)) ? "page" : null;
+    if (tab.ariaCurrent) tab.parentNode.scrollLeft = tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2;
   }
   tablesOnPage = 0;
   if (section === detail) {

@@ -159,7 +159,8 @@ function orderedSamples(column) {
 function genesShown(wanted) {
   const known = wanted.filter((gene) => study.expressionRow.has(gene));
   const every = Math.ceil(known.length / MOST_ROWS), genes = known.filter((_, at) => at % every === 0);
-  const lacking = known.length < wanted.length && `The page has no room for the expression of ${whole(wanted.length - known.length)} of the ${counted(wanted.length, "gene")}. `;
+  const which = wanted.length > 1 ? `${whole(wanted.length - known.length)} of the ${whole(wanted.length)} genes` : "this gene";
+  const lacking = known.length < wanted.length && `The page has no room for the expression of ${which}. `;
   return [genes, [lacking, every > 1 && `One gene in every ${every} is shown. `]];
 }
 
@@ -169,7 +170,7 @@ function expressionChart(name, wantedGenes, rowOrder, set) {
   const [genes, omissions] = genesShown(Array.from(wantedGenes)), profile = set && profileOf(set);
   if (!genes.length && !profile) return wantedGenes.length > 0 && part("Expression", aside(omissions));
   const columns = study.metadata.filter((column) => column.is_usable);
-  const bars = (set?.profile.bars ?? study.bars).map((title) => columns.find((column) => column.name === title)).filter(Boolean);
+  const bars = ((set ?? mainModule(wantedGenes[0]))?.profile.bars ?? study.bars).map((title) => columns.find((column) => column.name === title)).filter(Boolean);
   const options = [...new Set([...bars.slice(0, 1), null, ...columns])];
   const order = menu("order", "Order of the samples", options.map((c) => (c ? [c.name, `In order of ${c.name}`] : ["-", "As in the data"])), draw);
   const wide = html("input", { type: "checkbox", change: draw }), holder = scroller("Expression in each sample");

@@ -6,7 +6,7 @@ const mainModule = (gene) => study.setsOf(gene, "module").find((module) => modul
 const moduleColumn = (gene) => textColumn("Module", (row) => mainModule(gene(row)) && described(mainModule(gene(row))), {
   show: (row) => {
     const { address, name, term } = mainModule(gene(row));
-    return link(address, shortened(`${name} ${term}`, 26));
+    return link(address, shortened(`${name} ${term}`, 44));
   },
   meaning: "The gene's module, at the broadest level.",
 });

@@ -17,8 +17,6 @@ const MEANINGS = {
   p_adjusted: "The chance of so coherent a module in shuffled data.",
   usage: "The share of the average cell's expression that it explains.",
   cells: "The number of cells in which it is the most used metagene.",
-  usage: "Its share of the expression of the average cell.",
-  cells: "The number of cells in which it is the most used metagene.",
   one_sample: "Whether one sample holds most of its activity, and so may be an outlier.",
 };
 const SHOWN_APART = ["name", "module", "term", "hub", "parent", "trait", "active_in", "top_sample"];
@@ -109,7 +107,9 @@ function termsView() {
   const best = pColumn("Best p", (term) => term.hits.reduce((p, hit) => (isGsea(hit) ? p : Math.min(p ?? 1, hit.p)), null), "Its smallest hypergeometric p in any module or metagene.");
   const kindOf = (term) => term.namespace || term.annotation, kinds = [...new Set(study.terms.map(kindOf))].sort();
   const options = [["all", "All kinds", () => true], ...kinds.map((kind) => [kind, spaced(kind), (term) => kindOf(term) === kind])];
-  return table("terms", [
+  const byGsea = study.terms.filter((term) => term.hits.every(isGsea)).length;
+  const note = byGsea > 0 && aside(`The table also has ${counted(byGsea, "term")} with no p, whose genes have high weights in a metagene (by GSEA).`);
+  return [note, table("terms", [
     textColumn("Term", (term) => term.name, { href: termAddress }),
     textColumn("ID", (term) => (term.term === term.name ? null : term.term)),
     textColumn("Kind", (term) => spaced(term.namespace)),
@@ -118,7 +118,7 @@ function termsView() {
     textColumn("Metagenes", (term) => setsOf(term, "metagene").map((set) => set.name).join(" ")),
     best,
     numberColumn("AUROC", (term) => term.auroc, fixed(2), { meaning: "How well a gene's partners predict the term: 0.5 is guessing, and 1 is perfect." }),
-  ], sorted(study.terms, best, 1), { choice: kinds.length > 1 && { name: "kind", title: "Kind", options }, firstRows: 30 });
+  ], sorted(study.terms, best, 1), { choice: kinds.length > 1 && { name: "kind", title: "Kind", options }, firstRows: 30 })];
 }
 
 /** The sample and its metadata, of which `columns` may be some. */
@@ -205,6 +205,7 @@ function metageneView(name) {
   return [
     html("h1", {}, described(metagene)),
     lead(`It has ${counted(members.length, "member gene")}, and is highest in ${summary.active_in}.`, stability),
+    study.metagenes_are_noise && notice("No gene programs were found in these data, so treat this metagene as noise."),
     summary.one_sample && notice(`This metagene is driven by one sample, ${summary.top_sample}, which may be an outlier.`),
     part("Members", table(`${metagene.name}-genes`, [
       geneColumns("Gene", gene),
@@ -239,10 +240,10 @@ function sampleView(experiment, name) {
   if (!sample) return null;
   const highest = (title, measure, sets) => {
     const rows = sets.flatMap((set) => {
-      const profile = profileOf(set), value = profile?.[sample.at];
-      return value > 0 ? { set, value, rank: 1 + profile.filter((other) => other > value).length } : [];
+      const profile = profileOf(set), value = profile?.[sample.at], rank = 1 + profile?.filter((other) => other > value).length;
+      return value > 0 && rank <= Math.ceil(study.samples.length / 4) ? { set, value, rank } : [];
     });
-    return sets.length > 0 && part(`${title}s that are high in it`, table(`${sample.name}-${title.toLowerCase()}s`, [
+    return sets.some(profileOf) && part(`${title}s that are high in it`, aside("Those for which it is in the top quarter of the samples."), table(`${sample.name}-${title.toLowerCase()}s`, [
       setColumn(title, (row) => row.set),
       textColumn("Leading term", (row) => row.set.term),
       numberColumn(measure, (row) => Number(row.value.toPrecision(3)), significant),

@@ -77,7 +77,8 @@ function sorted(rows, column, direction) {
  */
 function table(name, allColumns, allRows, { choice, onSelect, isBrief, firstRows = FIRST_ROWS } = {}) {
   if (!allRows.length) return aside("None.");
-  const columns = allColumns.flat().filter((column) => allRows.some((row) => (column.value(row) ?? "") !== ""));
+  const isFilled = (column, some) => some.some((row) => (column.value(row) ?? "") !== "");
+  const columns = allColumns.flat().filter((column) => isFilled(column, allRows));
   const filterName = isBrief ? null : `filter${tablesOnPage++ ? tablesOnPage : ""}`;
   let ordered = allRows, rows, selected = onSelect && allRows[0];
   const body = html("tbody"), count = html("span", { role: "status" });
@@ -99,7 +100,7 @@ function table(name, allColumns, allRows, { choice, onSelect, isBrief, firstRows
     element.ariaCurrent = row === selected ? "true" : null;
   }
   function rowElement(row) {
-    const element = html("tr", {}, columns.map((column) => cell(column, row)));
+    const element = html("tr", {}, columns.map((column, at) => Object.assign(cell(column, row), { hidden: headings[at].hidden })));
     if (!onSelect) return element;
     const keydown = (event) => {
       const next = { ArrowDown: element.nextSibling, ArrowUp: element.previousSibling, Enter: element, " ": element }[event.key];
@@ -123,6 +124,7 @@ function table(name, allColumns, allRows, { choice, onSelect, isBrief, firstRows
       return words.every((word) => text.includes(word));
     };
     rows = chooser ? ordered.filter(choice.options[chooser.selectedIndex][2]) : ordered;
+    if (chooser) columns.forEach((column, at) => (headings[at].hidden = !isFilled(column, rows)));
     if (words.length) rows = rows.filter(matches);
     body.replaceChildren();
     addRows(firstRows);
