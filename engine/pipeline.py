@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +26,7 @@ from coexa.engine.methods.nmf.options import parse_rank, parse_ranks
 from coexa.engine.report.writing import PAGE, Report, renderer_for, require_writable, write_report
 from coexa.engine.steps import can_overlap, run_steps
 from coexa.engine.store.provenance import Inputs
+from coexa.engine.store.records import reading_once
 from coexa.engine.store.result import Nothing, Output, cached
 from coexa.engine.store.store import Store
 from coexa.engine.store.study import Study, store_of
@@ -121,10 +122,12 @@ def run(
     )
     before = Store(out, create=True)
     require_writable(before, force=force)
-    # The import leaves a core idle, on which the processes that draw the figures can start.
-    starts_early = can_overlap(compute) and not Path(out, PAGE).exists()
-    early = renderer_for(compute) if starts_early else nullcontext()
-    with messages.without_repeats(), early as renderer:
+    with messages.without_repeats(), ExitStack() as stack:
+        renderer = None
+        if can_overlap(compute) and not Path(out, PAGE).exists():
+            # A first run has all its work ahead, and its import leaves a core idle.
+            renderer = stack.enter_context(renderer_for(compute))
+            stack.enter_context(reading_once())
         store, log = _import(files, before, options, import_options)
         with store.writing():
             key = options.annotation.key_in(store) if options.annotation else log.annotation

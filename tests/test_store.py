@@ -15,7 +15,7 @@ from coexa.engine.core.checkpoints import MemoryCheckpoints
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.tsv import write_tsv
 from coexa.engine.io.normalisation import _lower_quartile
-from coexa.engine.store.records import ZarrRecords
+from coexa.engine.store.records import ZarrRecords, reading_once
 from coexa.engine.store.study import store_of
 from tests.network.cases import planted
 
@@ -116,3 +116,16 @@ def test_maps_within_tasks_finish_and_carry_their_messages():
     with messages.collecting() as said:
         assert total(np.ones((2, 3, 4, 5))) == 120
     assert {message.text for message in said} == {f"{n} numbers" for n in (2, 3, 4, 5)}
+
+
+def test_arrays_that_are_read_once_are_copies_and_go_with_their_record(tmp_path):
+    records = ZarrRecords(tmp_path / "store.zarr")
+    records.root.mkdir()
+    records.save("tasks/a/b", {"x": np.zeros(3)})
+    with reading_once():
+        records.array("tasks/a/b", "x")[:] = 5
+        (records.root / "tasks/a/b/x/zarr.json").unlink()
+        assert records.array("tasks/a/b", "x").tolist() == [0, 0, 0]
+        records.remove("tasks/a")
+        records.save("tasks/a/b", {"x": np.ones(3)})
+        assert records.array("tasks/a/b", "x").tolist() == [1, 1, 1]

@@ -1,12 +1,12 @@
 """The annotation that an analysis is given, and the label under which its result is saved."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -27,6 +27,8 @@ from coexa.engine.store.catalogue import Place
 from coexa.engine.store.naming import save_names
 from coexa.engine.store.result import Result
 from coexa.engine.store.store import Store
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class GivenAnnotation:
 
     annotation: AnnotationLike
     ontology: PathLike | None = None
-    _loaded: dict[str, tuple[Annotation, list[messages.Message]]] = field(default_factory=dict)
+    _loaded: dict[str, tuple[object, list[messages.Message]]] = field(default_factory=dict)
     _loading: Lock = field(default_factory=Lock)
 
     @property
@@ -129,24 +131,26 @@ class GivenAnnotation:
 
         # All are matched, so that no gene is given the terms of one that is not analysed.
         known, names = store.genes if len(store.genes) else genes, store.gene_names
-        key = key_of(known.tolist(), names.key, parameters.evidence, parameters.exclude_evidence)
+        key, codes = (
+            key_of(known.tolist(), names.key),
+            (parameters.evidence, parameters.exclude_evidence),
+        )
+        read = self._once(
+            key, partial(membership.assignments, self.annotation, known, names, self.ontology)
+        )
+        return self._once(key_of(key, codes), partial(read.annotation, *codes)).among(genes)
+
+    def _once(self, key: str, make: Callable[[], T]) -> T:
+        """Its messages are shown once, and saved with every result."""
         with self._loading:
             if key not in self._loaded:
                 with messages.collecting() as said:
-                    loaded = membership.load_annotation(
-                        self.annotation,
-                        known,
-                        names=names,
-                        ontology=self.ontology,
-                        evidence=parameters.evidence,
-                        exclude_evidence=parameters.exclude_evidence,
-                    )
-                self._loaded[key] = loaded, said
-        loaded, said = self._loaded[key]
-        with messages.diverted(lambda _: None):  # shown once, and saved with every result
+                    self._loaded[key] = make(), said
+        made, said = self._loaded[key]
+        with messages.diverted(lambda _: None):
             for message in said:
                 messages.say(message)
-        return loaded.among(genes)
+        return cast(T, made)
 
     def place_of(self, kind: type[Result[Any, Any]], store: Store, name: str = "main") -> Place:
         return kind.place_for(name, label_for(self.name, self.identity, kind.all_in(store, name)))

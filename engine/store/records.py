@@ -4,6 +4,7 @@ import errno
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,8 @@ T = TypeVar("T")
 # Not AttributeError or TypeError, which would more likely mean that zarr's API has changed.
 SIGNS_OF_DAMAGE = (ArithmeticError, LookupError, OSError, ValueError)
 _CHUNK_BYTES = 1 << 25
+_MOST_REMEMBERED = 200_000_000  # bytes
+_remembered: ContextVar[dict[Path, NDArray[Any]] | None] = ContextVar("remembered", default=None)
 
 
 class _Settings(msgspec.Struct, forbid_unknown_fields=True):
@@ -107,6 +110,16 @@ class ZarrRecords:
         return msgspec.convert(self._described(key)["facts"], kind)
 
     def array(self, key: str, name: str) -> NDArray[Any]:
+        if (known := _remembered.get()) is None:
+            return self._read(key, name)
+        if (values := known.get(path := self.root / key / name)) is None:
+            values = self._read(key, name)
+            if sum(each.nbytes for each in [values, *known.values()]) > _MOST_REMEMBERED:
+                return values
+            known[path] = values
+        return values.copy()
+
+    def _read(self, key: str, name: str) -> NDArray[Any]:
         import zarr
 
         with self._reading(key):
@@ -123,6 +136,9 @@ class ZarrRecords:
         return values.astype(object) if values.dtype.kind == "T" else values
 
     def remove(self, key: str) -> None:
+        known = _remembered.get() or {}
+        for path in [path for path in [*known] if path.is_relative_to(self.root / key)]:
+            known.pop(path, None)  # the tasks of a faulty GPU are redone under the same keys
         if (self.root / key).exists():
             with disk.scratch_in(self.root.parent) as scratch, suppress(FileNotFoundError):
                 (self.root / key).rename(scratch / "record")
@@ -182,6 +198,16 @@ class ZarrRecords:
             finding = f"is damaged ({why})" if place.exists() else "was deleted or replaced"
             way_out = "Run the command that made it again, with the same options"
             raise DamagedError(f"{place} {finding}", way_out) from error
+
+
+@contextmanager
+def reading_once() -> Iterator[None]:
+    """Keep the arrays that this block reads, up to a limit."""
+    token = _remembered.set({})
+    try:
+        yield
+    finally:
+        _remembered.reset(token)
 
 
 def read_attributes(node: Path) -> dict[str, Any]:

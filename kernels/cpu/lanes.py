@@ -118,6 +118,29 @@ bits = _unary(
 )
 
 
+def _add_pair_products(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+    width = sums.type.count
+    whole, wide = (ir.VectorType(ir.IntType(32), n) for n in (width, 2 * width))
+    halves = (builder.bitcast(x, ir.VectorType(ir.IntType(16), 2 * width)) for x in (a, b))
+    products = builder.mul(*(builder.sext(x, wide) for x in halves))
+    pair = (
+        builder.shuffle_vector(products, products, whole([*range(first, 2 * width, 2)]))
+        for first in (0, 1)
+    )
+    return builder.bitcast(builder.add(builder.bitcast(sums, whole), builder.add(*pair)), sums.type)
+
+
+# Here the lanes only carry bits: those of an int32 in `sums`, and of two int16 in `a` and in `b`.
+add_pair_products: Untyped = intrinsic(
+    lambda _, sums, a, b: _lowering(_add_pair_products, _Vector, sums, a, b)
+)
+sums_as_floats = _unary(
+    lambda builder, a: builder.sitofp(
+        builder.bitcast(a, ir.VectorType(ir.IntType(32), a.type.count)), a.type
+    )
+)
+
+
 def aligned(*shape: int) -> NDArray[np.float32]:
     """Empty. NumPy aligns to 16 bytes, which would split vectors over two cache lines."""
     size = math.prod(shape)

@@ -1,6 +1,5 @@
-"""`coexa.kernels.neighbours.Search` with BLAS, and the selection of each row's largest products."""
+"""`coexa.kernels.neighbours.Search`, and the selection of each row's largest products."""
 
-import threading
 from typing import Any
 
 import numpy as np
@@ -8,36 +7,71 @@ from numpy.typing import NDArray
 
 from coexa.kernels.cpu.bits import ONE, lowest_bit
 from coexa.kernels.cpu.compiling import inner, kernel
-from coexa.kernels.cpu.lanes import bits, loader
+from coexa.kernels.cpu.lanes import (
+    add_pair_products,
+    aligned,
+    bits,
+    filler,
+    loader,
+    store,
+    sums_as_floats,
+)
 from coexa.kernels.neighbours import PRODUCT_BITS, Candidates
 
 Array = NDArray[Any]
 
 LANES = 64
 _SAMPLED = 16  # one product in so many gives a first guess of a row's threshold
-_load = loader(LANES)
+_PANEL, _QUERIES_AT_ONCE = 32, 48
+_load, _load_panel, _full = loader(LANES), loader(_PANEL), filler(_PANEL)
 
 
 class CpuSearch:
+    """The vectors' whole numbers fit in 16 bits, which multiply twice as fast as BLAS's floats."""
+
     def __init__(self, vectors: NDArray[np.float32]) -> None:
-        self._vectors = np.pad(vectors, ((0, -len(vectors) % LANES), (0, 0)))
-        self._scratch = threading.local()  # fresh memory for each call would be slow to map
+        padding = (0, -len(vectors) % LANES), (0, vectors.shape[1] % 2)
+        self._pairs = np.pad(vectors.astype(np.int16, order="C"), padding).view(np.float32)
+        panels = self._pairs.reshape(-1, _PANEL, self._pairs.shape[1]).swapaxes(1, 2)
+        self._panels = aligned(len(panels) * panels.shape[1], _PANEL)
+        self._panels.reshape(panels.shape)[:] = panels
 
     def candidates(self, queries: NDArray[np.int32], count: int) -> Candidates:
-        if len(getattr(self._scratch, "products", ())) < len(queries):
-            self._scratch.products = np.empty((len(queries), len(self._vectors)), np.float32)
-        products = self._scratch.products[: len(queries)]
-        np.matmul(self._vectors[queries], self._vectors.T, out=products)
         chosen = Candidates(*np.zeros((2, len(queries), count), np.int32))
-        _choose_in_rows(products, *chosen)
+        products = aligned(_QUERIES_AT_ONCE, len(self._pairs))
+        _choose_by_product(self._pairs[queries], self._panels, products, *chosen)
         return chosen
 
 
 @kernel()
-def _choose_in_rows(products: Array, genes: Array, values: Array) -> None:
+def _choose_by_product(
+    queries: Array, panels: Array, products: Array, genes: Array, values: Array
+) -> None:
     places, found = np.empty(products.shape[1], np.int32), np.empty(products.shape[1], np.float32)
-    for row in range(len(products)):
-        choose_largest(products, row, places, found, genes[row], values[row])
+    for start in range(0, len(queries), len(products)):
+        some = queries[start : start + len(products)]
+        _multiply(some, panels, products)
+        for row in range(len(some)):
+            choose_largest(products, row, places, found, genes[start + row], values[start + row])
+
+
+@inner()
+def _multiply(queries: Array, panels: Array, out: Array) -> None:
+    """A panel has the pairs of a few genes side by side, and stays in the first cache."""
+    last, pairs = len(queries) - 1, queries.shape[1]
+    for column in range(0, out.shape[1], _PANEL):
+        panel = column // _PANEL * pairs
+        for row in range(0, len(queries), 3):
+            a, b, c = np.uint64(row), np.uint64(min(row + 1, last)), np.uint64(min(row + 2, last))
+            x = y = z = _full(0)
+            for pair in range(pairs):
+                others, at = _load_panel(panels, panel + pair, 0), np.uint64(pair)
+                x = add_pair_products(x, others, queries[a, at])
+                y = add_pair_products(y, others, queries[b, at])
+                z = add_pair_products(z, others, queries[c, at])
+            store(out, a, column, sums_as_floats(x))
+            store(out, b, column, sums_as_floats(y))
+            store(out, c, column, sums_as_floats(z))
 
 
 @inner()

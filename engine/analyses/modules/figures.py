@@ -111,7 +111,7 @@ def hierarchy(modules: pd.DataFrame, links: pd.DataFrame, level_column: str) -> 
     dots = axes.scatter(points.real, points.imag, sizes, shares, **look)  # type: ignore[arg-type]
     labels = nodes["module"].astype(str) + " " + nodes["term"]
     look = {"size": 5.5, "va": "center", "in_layout": False, "bbox": _LABEL_BOX}
-    for label, point, size in zip(labels, points, sizes, strict=True):
+    for label, point, size in zip(labels, points.tolist(), sizes, strict=True):
         if point.real:
             text = style.short(label.strip(), int(72 / columns[-1]))
             style.label(axes, text, point, np.sqrt(size) / 2 + 1.5, **look)

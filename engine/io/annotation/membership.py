@@ -1,6 +1,7 @@
 """Which of a study's genes belong to which terms."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,40 @@ from coexa.engine.io.annotation.source import AnnotationLike
 from coexa.engine.io.reading.long_table import name_of
 
 
+@dataclass(frozen=True)
+class Assignments:
+    """What an annotation says of some `genes`, whatever its evidence. A `row` is one of them."""
+
+    source: str
+    genes: "pd.Index[str]"
+    rows: pd.DataFrame
+    ontology: tuple[Ontology, str] | None  # with its file's name
+
+    def annotation(
+        self, evidence: Collection[str] | None = None, exclude_evidence: Collection[str] = ()
+    ) -> Annotation:
+        """With only those `evidence` codes, and none of the excluded ones."""
+        rows, genes = with_evidence(self.source, self.rows, evidence, exclude_evidence), self.genes
+        column, ids = factorized(rows["term"])
+        firsts = rows.drop_duplicates("term").set_axis(ids.rename("term"))
+        described = {field: firsts.get(field, "") for field in ("name", "namespace")}
+        terms = pd.DataFrame(described, firsts.index).astype(str)
+        membership = _matrix(rows["row"].to_numpy(), column, (len(genes), len(ids)))
+        if self.ontology:
+            terms, implied = _propagation(terms, *self.ontology)
+            membership = membership @ implied
+        elif ids.str.startswith("GO:").any():
+            messages.warn(
+                "With no `ontology`, genes count only for their own GO terms and not for the "
+                "broader ones above them: give go.obo or go-basic.obo"
+            )
+        order = terms.index.argsort()
+        terms = (
+            terms.reindex(columns=["name", "namespace", "descendants"]).iloc[order].reset_index()
+        )
+        return Annotation(genes, terms, membership[:, order]).among(genes)
+
+
 def load_annotation(
     annotation: AnnotationLike,
     genes: "pd.Index[str]",
@@ -36,6 +71,15 @@ def load_annotation(
     to all that lies above its terms. `evidence` lists the only codes to keep; `exclude_evidence`
     lists codes to drop.
     """
+    return assignments(annotation, genes, names, ontology).annotation(evidence, exclude_evidence)
+
+
+def assignments(
+    annotation: AnnotationLike,
+    genes: "pd.Index[str]",
+    names: GeneNames | None,
+    ontology: PathLike | None,
+) -> Assignments:
     matcher = GeneMatcher(genes, names or GeneNames())
     hierarchy = None if ontology is None else read_ontology(Path(ontology))
     if isinstance(annotation, Mapping):
@@ -51,24 +95,7 @@ def load_annotation(
     codes, distinct = factorized(rows["gene"])
     found = matcher.checked(distinct, source)
     rows = rows.assign(id=codes).merge(pd.DataFrame({"id": found.ids, "row": found.genes}))
-    rows = with_evidence(source, rows, evidence, exclude_evidence)
-
-    column, ids = factorized(rows["term"])
-    firsts = rows.drop_duplicates("term").set_axis(ids.rename("term"))
-    described = {field: firsts.get(field, "") for field in ("name", "namespace")}
-    terms = pd.DataFrame(described, firsts.index).astype(str)
-    membership = _matrix(rows["row"].to_numpy(), column, (len(genes), len(ids)))
-    if hierarchy is not None:
-        terms, implied = _propagation(terms, hierarchy, str(ontology))
-        membership = membership @ implied
-    elif ids.str.startswith("GO:").any():
-        messages.warn(
-            "With no `ontology`, genes count only for their own GO terms and not for the "
-            "broader ones above them: give go.obo or go-basic.obo"
-        )
-    order = terms.index.argsort()
-    terms = terms.reindex(columns=["name", "namespace", "descendants"]).iloc[order].reset_index()
-    return Annotation(genes, terms, membership[:, order]).among(genes)
+    return Assignments(source, genes, rows, (hierarchy, str(ontology)) if hierarchy else None)
 
 
 def _matrix(
