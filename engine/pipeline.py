@@ -13,7 +13,7 @@ from coexa.engine.analyses.network.result import NetworkParameters, checked_min_
 from coexa.engine.analyses.registry import ANALYSES
 from coexa.engine.analyses.running import RunContext, RunLog, RunOptions, RunStatistics, Step
 from coexa.engine.core import messages
-from coexa.engine.core.allocator import release_memory
+from coexa.engine.core.allocator import release_memory, reusing_freed_memory
 from coexa.engine.core.compute import Compute, DeviceChoice
 from coexa.engine.core.errors import CoexaError, optional_whole, require_whole, some_of
 from coexa.engine.core.files import PathLike
@@ -23,8 +23,8 @@ from coexa.engine.io.annotation.source import EXPRESSION_EVIDENCE, AnnotationLik
 from coexa.engine.io.importing.importer import import_study
 from coexa.engine.methods.network.scores import SCORES
 from coexa.engine.methods.nmf.options import parse_rank, parse_ranks
-from coexa.engine.report.writing import PAGE, Report, renderer_for, require_writable, write_report
-from coexa.engine.steps import can_overlap, run_steps
+from coexa.engine.report.writing import Report, renderer_for, require_writable, write_report
+from coexa.engine.steps import gains_by_overlap, in_turn, side_by_side
 from coexa.engine.store.provenance import Inputs
 from coexa.engine.store.records import reading_once
 from coexa.engine.store.result import Nothing, Output, cached
@@ -103,7 +103,7 @@ def run(
         print(done.report.path, done.study.results)
     """
     # A mistaken option must not wait for its step.
-    compute = Compute.choose(device, memory, workers, scheduler)
+    Compute.choose(device, memory, workers, scheduler)
     _require_files(annotation, ontology)
     options = RunOptions(
         annotation=None if annotation is None else GivenAnnotation(annotation, ontology),
@@ -123,34 +123,33 @@ def run(
     before = Store(out, create=True)
     require_writable(before, force=force)
     with messages.without_repeats(), ExitStack() as stack:
-        renderer = None
-        if can_overlap(compute) and not Path(out, PAGE).exists():
-            # A first run has all its work ahead, and its import leaves a core idle.
-            renderer = stack.enter_context(renderer_for(compute))
-            stack.enter_context(reading_once())
         store, log = _import(files, before, options, import_options)
-        with store.writing():
-            key = options.annotation.key_in(store) if options.annotation else log.annotation
-            steps = [step for each in ANALYSES.values() for step in each.steps()]
-            if key != log.annotation:
-                steps.insert(0, Step("annotation", _check_annotation, after=()))
-            if renderer:
-                steps.append(Step("matplotlib", _load_matplotlib, after=("modules",)))
-            context = RunContext(store, options)
-            with keeping_workers():
-                run_steps(steps, context)
-            _save(store, replace(log, annotation=key, skipped=context.skipped))
-            messages.show(messages.Message("Report"))
-            if not renderer:
-                release_memory()  # for the processes that draw the figures
-            written = write_report(
-                context.results,
-                ontology=ontology,
-                title=title,
-                force=force,
-                compute=context.compute(),
-                started=renderer,
-            )
+        stack.enter_context(store.writing())
+        key = options.annotation.key_in(store) if options.annotation else log.annotation
+        steps = [step for each in ANALYSES.values() for step in each.steps()]
+        if key != log.annotation:
+            steps.insert(0, Step("annotation", _check_annotation, after=()))
+        context, renderer = RunContext(store, options), None
+        if overlaps := gains_by_overlap(context):
+            # These start on the core that is idle while the first steps load their libraries.
+            renderer = stack.enter_context(renderer_for(context.compute()))
+            steps.append(Step("matplotlib", _load_matplotlib, after=("modules",)))
+            stack.enter_context(reading_once())
+            stack.enter_context(reusing_freed_memory())
+        with keeping_workers():
+            (side_by_side if overlaps else in_turn)(steps, context)
+        _save(store, replace(log, annotation=key, skipped=context.skipped))
+        messages.show(messages.Message("Report"))
+        if not overlaps:
+            release_memory()  # for the processes that draw the figures
+        written = write_report(
+            context.results,
+            ontology=ontology,
+            title=title,
+            force=force,
+            compute=context.compute(),
+            started=renderer,
+        )
     return Run(Study(store), written, context.skipped)
 
 

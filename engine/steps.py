@@ -12,44 +12,40 @@ from threading import Event, Semaphore
 from coexa.engine.analyses.network.result import Network
 from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core import messages
-from coexa.engine.core.allocator import reusing_freed_memory
-from coexa.engine.core.compute import AMPLE_MEMORY, Compute, stopped_by
+from coexa.engine.core.compute import AMPLE_MEMORY, stopped_by
 from coexa.engine.core.machine import cores, one_blas_thread
 from coexa.engine.core.messages import Message
 from coexa.engine.store.records import DamagedError
 
-_AT_ONCE = 3
+_AT_ONCE = 4
 # The steps of a larger study keep every core busy by themselves, and may need all of the memory.
 _MOST_VALUES = 20_000_000
 # A thread can be handed a package that another has only half imported, so these come first.
 _LIBRARIES = ("numba", "scipy.cluster.hierarchy", "scipy.optimize", "scipy.special")
 
 
-def run_steps(steps: Sequence[Step], context: RunContext) -> None:
-    """The results and the messages are the same either way, and come in the same order."""
-    compute = context.compute(on_device=True)
-    if _gains_by_overlap(context, compute):
-        _side_by_side(steps, context, shares_device=compute.uses_gpu or bool(compute.scheduler))
-    else:
-        for step in steps:
-            step.run(context)
+def in_turn(steps: Sequence[Step], context: RunContext) -> None:
+    for step in steps:
+        step.run(context)
 
 
-def can_overlap(compute: Compute) -> bool:
-    """Whether a run may use the whole machine, and has memory to spare."""
-    return compute.workers >= cores() > 1 and compute.memory >= AMPLE_MEMORY
+def gains_by_overlap(context: RunContext) -> bool:
+    """Whether a small study has its work ahead, on a whole machine with memory to spare.
 
-
-def _gains_by_overlap(context: RunContext, compute: Compute) -> bool:
-    """Not with single cells, whose network adds metacells to the study, nor if much is saved."""
-    store, is_built = context.store, False
+    Not with single cells, whose network adds metacells to the study.
+    """
+    store, compute, is_built = context.store, context.compute(), False
     with suppress(DamagedError):
         is_built = any(not each.replaced_experiments() for each in context.results.all(Network))
     values = sum(own.gene_count * len(own.samples) for own in store.experiments)
-    return can_overlap(compute) and values <= _MOST_VALUES and not (store.cells or is_built)
+    has_room = compute.workers >= cores() > 1 and compute.memory >= AMPLE_MEMORY
+    return has_room and values <= _MOST_VALUES and not (store.cells or is_built)
 
 
-def _side_by_side(steps: Sequence[Step], context: RunContext, *, shares_device: bool) -> None:
+def side_by_side(steps: Sequence[Step], context: RunContext) -> None:
+    """The results and the messages are those of `in_turn`, and come in the same order."""
+    compute = context.compute(on_device=True)
+    shares_device = compute.uses_gpu or bool(compute.scheduler)
     for name in _LIBRARIES:
         import_module(name)
     stop, places = Event(), Semaphore(_AT_ONCE)
@@ -72,7 +68,7 @@ def _side_by_side(steps: Sequence[Step], context: RunContext, *, shares_device: 
             queues[step].put(None)
         return own.skipped
 
-    with one_blas_thread(), reusing_freed_memory(), ThreadPoolExecutor(len(steps)) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(len(steps)) as pool:
         try:
             for step in steps:
                 earlier = [future for each, future in futures.items() if must_precede(each, step)]

@@ -9,19 +9,20 @@ import pandas as pd
 import pytest
 
 import coexa
-from coexa.engine import steps
-from coexa.engine.analyses.running import Step
+from coexa.engine import pipeline, steps
+from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core import messages
 from coexa.engine.core.compute import Compute
-from tests.report.cases import write_hostile
+from coexa.engine.store.study import store_of
+from tests.report.cases import planted, write_hostile
 from tests.report.conftest import without_rendering
 
 _PATIENCE = 20  # seconds, after which a step that should have begun counts as never beginning
 
 
-def side_by_side(*listed, shares_device=False):
-    context = SimpleNamespace(skipped={})
-    steps._side_by_side(listed, context, shares_device=shares_device)
+def side_by_side(*listed, device="cpu"):
+    context = SimpleNamespace(skipped={}, compute=lambda **_: Compute(device, 10**9, 2))
+    steps.side_by_side(listed, context)
     return context
 
 
@@ -29,7 +30,7 @@ def test_a_run_gives_the_same_files_and_messages_either_way(tmp_path, monkeypatc
     caplog.set_level("INFO", "coexa")
     case, said = write_hostile(tmp_path), {}
     for overlaps in (False, True):
-        monkeypatch.setattr(steps, "_gains_by_overlap", lambda *_, answer=overlaps: answer)
+        monkeypatch.setattr(pipeline, "gains_by_overlap", lambda _, answer=overlaps: answer)
         caplog.clear()
         with without_rendering():
             coexa.run(case.table, tmp_path / str(overlaps), **case.options)
@@ -73,7 +74,7 @@ def test_a_step_waits_for_what_it_needs_and_for_the_device(waits):
         order.append("a")
 
     first = Step("a", slow, after=(), on_device=True)
-    side_by_side(first, Step("b", lambda _: order.append("b"), **waits), shares_device=True)
+    side_by_side(first, Step("b", lambda _: order.append("b"), **waits), device="gpu")
     assert order == ["a", "b"]
 
 
@@ -107,4 +108,6 @@ def test_steps_overlap_only_on_a_whole_machine_with_memory_to_spare(
     monkeypatch, memory, workers, overlaps
 ):
     monkeypatch.setattr(steps, "cores", lambda: 4)
-    assert steps.can_overlap(Compute.choose("cpu", memory, workers)) == overlaps
+    store = store_of(coexa.import_study({"a": planted()}))
+    context = RunContext(store, SimpleNamespace(memory=memory, workers=workers))
+    assert steps.gains_by_overlap(context) == overlaps

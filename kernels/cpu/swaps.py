@@ -15,7 +15,7 @@ def swap_edges(ends: NDArray[np.int32], attempts: int, enough: int, state: np.ui
     An attempt turns two random edges a-b and c-d into a-c and b-d, unless that would make a loop
     or repeat an edge. It stops after `attempts`, or when `enough` have succeeded.
     """
-    table = np.zeros(1 << (4 * len(ends)).bit_length(), np.uint64)
+    table = np.zeros(1 << (8 * len(ends)).bit_length(), np.uint64)
     # Until the first picks have their turn, one edge is tried with itself, which fails.
     if len(ends):
         _swap(ends.reshape(-1), attempts, enough, state, table, np.zeros((_AHEAD, 2), np.int64))
