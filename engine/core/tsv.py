@@ -17,6 +17,7 @@ from coexa.engine.core.files import Writer
 _CELLS_AT_ONCE = 1 << 20
 _PARTS_AT_ONCE = 8
 _FORMULA = re.compile(r"\s*[=+\-@]")
+_NOT_PLAIN = r'^[^A-Za-z0-9]|["\t\r\n]'  # all that `_as_cell` could change
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -80,7 +81,10 @@ def _as_arrow(column: "pd.Series[float]") -> pa.Array:
     if pd.api.types.is_numeric_dtype(column):
         return pa.array(column, from_pandas=True)
     labels = pd.Categorical(column)
-    cells = pa.array([_as_cell(str(label)) for label in labels.categories.tolist()], pa.string())
+    texts = list(map(str, labels.categories.tolist()))
+    for at in np.flatnonzero(pc.match_substring_regex(pa.array(texts, pa.string()), _NOT_PLAIN)):
+        texts[at] = _as_cell(texts[at])
+    cells = pa.array(texts, pa.string())
     codes = np.asarray(labels.codes)
     return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), cells)
 

@@ -21,6 +21,7 @@ from xml.etree.ElementTree import iterparse
 import cloudpickle
 import numpy as np
 
+from coexa.engine.core.allocator import reusing_freed_memory
 from coexa.engine.core.errors import CoexaError
 from coexa.engine.figures.png import as_png
 
@@ -120,7 +121,11 @@ def main() -> None:
     # Each figure becomes garbage as a whole, and the libraries never do.
     gc.freeze()
     gc.disable()
-    with styled(), suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with (
+        styled(),
+        reusing_freed_memory(),
+        suppress(EOFError, BrokenPipeError, pickle.UnpicklingError),
+    ):
         while True:
             pickle.dump(tuple(render(pickle.load(sys.stdin.buffer))), sys.stdout.buffer)
             sys.stdout.buffer.flush()
