@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
-from numba.extending import is_jitted
-
 import coexa
 from coexa.engine.example import write_example
 from coexa.engine.methods.network.scores import SCORES
@@ -38,10 +36,8 @@ def analyse(folder: Path) -> None:
 def uncompiled() -> Iterator[str]:
     for found in pkgutil.iter_modules(cpu.__path__, f"{cpu.__name__}."):
         for kernel in vars(importlib.import_module(found.name)).values():
-            if is_jitted(kernel) and (cache := kernel.stats.cache_path):
-                name = f"{kernel.__module__.rpartition('.')[2]}.{kernel.__qualname__}"
-                if not any(Path(cache).glob(f"{name}-*.nbi")):
-                    yield name
+            if hasattr(kernel, "dispatcher") and not kernel.dispatcher.signatures:
+                yield f"{kernel.__module__}.{kernel.__name__}"
 
 
 if __name__ == "__main__":
