@@ -70,7 +70,9 @@ def background_sentence(found: Metagenes) -> str:
 
 
 def membership_rule(found: Metagenes) -> str:
-    least = found.parameters.min_weight
-    return (
-        "the metagene's mean weight by three standard deviations" if least is None else f"{least:g}"
+    if (least := found.parameters.min_weight) is not None:
+        return f"{least:g}"
+    if_broad = " (or, if none does, half of its highest weight)" * (
+        found.parameters.prepare == "default"
     )
+    return f"the metagene's mean weight by three standard deviations{if_broad}"

@@ -59,7 +59,7 @@ class Metagenes(Result[Parameters, Statistics]):
 
     KIND, FOLDER, FUNCTION = "metagenes", "metagenes/{name}", "metagenes"
     PARAMETERS, STATISTICS = Parameters, Statistics
-    VERSION = 3
+    VERSION = 4
 
     @property
     def rank(self) -> int:

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from coexa.engine.methods.nmf.anls import Floats
-from coexa.engine.methods.nmf.consensus import unit_rows
+from coexa.engine.methods.nmf.consensus import centred_unit_rows
 from coexa.engine.methods.nmf.description import by_gene
 from coexa.engine.methods.nmf.preparation import Prepared
 
@@ -27,5 +27,7 @@ def is_background(w: Floats, h: Floats, prepared: Prepared) -> NDArray[np.bool_]
     means = pd.DataFrame(h.T).groupby(prepared.samples["experiment"]).transform("mean").to_numpy()
     flat = w.sum(axis=1) ** 2 / w.shape[1] * np.square(means).sum(axis=0)
     profiles = by_gene(w.T, len(prepared.genes)).T.astype(np.float32) @ prepared.expression
-    limit = np.maximum(_MIN_FLATNESS, np.vecdot(unit_rows(h), unit_rows(profiles)) / 2)
+    limit = np.maximum(
+        _MIN_FLATNESS, np.vecdot(centred_unit_rows(h), centred_unit_rows(profiles)) / 2
+    )
     return np.asarray(flat > limit * np.vecdot(w, w) * np.vecdot(h, h))

@@ -84,7 +84,7 @@ def _times_together(labels: NDArray[np.uint8]) -> NDArray[np.unsignedinteger[Any
     return together
 
 
-def unit_rows(values: Floats) -> Floats:
+def centred_unit_rows(values: Floats) -> Floats:
     """Centred and of length 1, so that products are correlations. A constant row is all 0."""
     centred = values - values.mean(axis=-1, keepdims=True)
     lengths = np.linalg.norm(centred, axis=-1, keepdims=True)
@@ -97,7 +97,7 @@ def _stability(activity: Floats, best: int) -> Floats:
 
     if len(activity) == 1:
         return np.full(activity.shape[1], np.nan)
-    unit = unit_rows(activity)
+    unit = centred_unit_rows(activity)
     others = np.delete(unit[best] @ unit.transpose(0, 2, 1), best, axis=0)
     matched = [pairs[linear_sum_assignment(pairs, maximize=True)] for pairs in others]
     return np.asarray(np.minimum(np.mean(matched, axis=0, dtype=float), 1))

@@ -1,6 +1,7 @@
 """The chosen fit as metagenes: members, activity by experiment and network (Wilson et al. 2012).
 
     member:  |w| > mean(w) + 3 SD(w), over the weights w of one metagene
+             or by default, if a program is too broad for any gene to pass that, max|w| / 2
     z      = (mean rank in the experiment - (N + 1) / 2) / sqrt((N + 1) (N / n - 1) / 12)
     t      = rho sqrt((N - 2) / (1 - rho^2)), for Spearman's rho of two metagenes' activities
 
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 
 from coexa.engine.core.statistics import correlation_p
 from coexa.engine.methods.nmf.anls import Floats
-from coexa.engine.methods.nmf.consensus import unit_rows
+from coexa.engine.methods.nmf.consensus import centred_unit_rows
 from coexa.engine.methods.nmf.options import Options
 from coexa.engine.methods.nmf.preparation import Prepared
 
@@ -48,7 +49,12 @@ def by_gene(weights: NDArray[Any], genes: int) -> NDArray[Any]:
 
 
 def describe(
-    w: Floats, h: Floats, stability: Floats, prepared: Prepared, options: Options
+    w: Floats,
+    h: Floats,
+    stability: Floats,
+    is_flat: NDArray[np.bool_],
+    prepared: Prepared,
+    options: Options,
 ) -> Description:
     """`w` is W transposed. Metagenes are put in falling order of their summed weights."""
     lengths = np.linalg.norm(w, axis=1, keepdims=True)
@@ -61,6 +67,9 @@ def describe(
 
     signed = by_gene(weights, len(prepared.genes))
     cutoff = weights.mean(axis=0) + MEMBER_SDS * weights.std(axis=0, ddof=1)
+    if options.prepare == "default":
+        highest = np.abs(signed).max(axis=0)
+        cutoff = np.where((highest <= cutoff) & ~is_flat[order], highest / 2, cutoff)
     members = np.abs(signed) > (cutoff if options.min_weight is None else options.min_weight)
     # A member that falls with the metagene counts with its sign reversed.
     averaging = np.sign(signed) * members / np.maximum(members.sum(axis=0), 1)
@@ -113,7 +122,7 @@ def _by_experiment(h: Floats, profiles: Floats, of_samples: "pd.Series[str]") ->
 def activity_network(h: Floats) -> pd.DataFrame:
     """Every pair of metagenes, the most strongly correlated first."""
     names, (first, second) = np.array(metagene_names(len(h))), np.triu_indices(len(h), 1)
-    unit = unit_rows(pd.DataFrame(h.T).rank().to_numpy().T)
+    unit = centred_unit_rows(pd.DataFrame(h.T).rank().to_numpy().T)
     varies = unit.any(axis=1)
     rho = np.where(np.outer(varies, varies), np.clip(unit @ unit.T, -1, 1), np.nan)[first, second]
     p = correlation_p(rho, h.shape[1])

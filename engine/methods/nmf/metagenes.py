@@ -107,7 +107,7 @@ def find_metagenes(
             f"Rank {kept.sum()}, without the background that all genes share. With it, the fit "
             f"has rank {choice.rank}: {choice.reason}"
         )
-    described = describe(w[kept], h[kept], stability[kept], prepared, options)
+    described = describe(w[kept], h[kept], stability[kept], is_flat[kept], prepared, options)
     flat = is_background(described.weights.T, described.activity.T, prepared)
     _warn_of_doubtful_metagenes(described.summary, flat & has_floor)
     most_active = described.summary["metagene"].to_numpy()[described.activity.argmax(axis=1)]

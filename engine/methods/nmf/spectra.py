@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from coexa.engine.methods.cells.embedding import group_means, k_means
 from coexa.engine.methods.nmf import anls
 from coexa.engine.methods.nmf.anls import Floats
-from coexa.engine.methods.nmf.consensus import unit_rows
+from coexa.engine.methods.nmf.consensus import centred_unit_rows
 from coexa.engine.methods.nmf.restarts import Factoriser, Restarts
 from coexa.kernels.nmf import Backend
 
@@ -58,7 +58,11 @@ def consensus_of(restarts: Floats) -> Consensus:
         # Where all versions of one program are outliers, k-means would give another one twice.
         if np.triu(_of_length_1(filtered) @ _of_length_1(filtered).T, 1).max() < _SAME_SPECTRUM:
             medians, outliers = filtered, int((~kept).sum())
-    matches = (unit_rows(pooled) @ unit_rows(medians).T).reshape(count, rank, rank).max(axis=1)
+    matches = (
+        (centred_unit_rows(pooled) @ centred_unit_rows(medians).T)
+        .reshape(count, rank, rank)
+        .max(axis=1)
+    )
     stability = np.minimum(matches.mean(axis=0), 1) if count > 1 else np.full(rank, np.nan)
     return Consensus(summing_to_1(medians), stability, _silhouette(distances, labels), outliers)
 
