@@ -70,7 +70,7 @@ def _time_arabidopsis() -> list[Timing]:
         case = f"GO, {len(coexa.modules(coexa.network(study)).summary)} Arabidopsis modules"
         alone = run(*COEXA, "enrich", study, *flags)
         coexa.metagenes(study, ranks=[15], restarts=2)
-        both = run(*COEXA, "enrich", study, *flags, "--seed", 1)
+        both = run(*COEXA, "enrich", study, *flags, "--seed", 1, "--force")
     return [
         Timing(case, "coexa enrich", alone.seconds, alone.peak_mb),
         Timing(case, "coexa enrich, and 15 metagenes", both.seconds, both.peak_mb),

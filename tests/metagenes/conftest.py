@@ -1,4 +1,3 @@
-
 import pytest
 
 from coexa.engine.methods.nmf import anls

@@ -1,6 +1,5 @@
 """Choosing the number of metagenes by held-out error."""
 
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from coexa.engine.analyses.annotations import GivenAnnotation
 from coexa.engine.analyses.enrichment.api import enrich
 from coexa.engine.analyses.enrichment.report import EnrichmentReport
 from coexa.engine.analyses.enrichment.result import (
@@ -17,7 +18,7 @@ from coexa.engine.analyses.enrichment.result import (
 )
 from coexa.engine.analyses.enrichment.testing import TermTester, overlap_with_modules
 from coexa.engine.analyses.metagenes.result import Metagenes
-from coexa.engine.analyses.modules.result import Modules
+from coexa.engine.analyses.modules.report import modules_in
 from coexa.engine.analyses.running import RunContext, Step
 from coexa.engine.core.errors import TooLittleDataError, counted
 
@@ -26,24 +27,8 @@ _SHOWN = 8
 
 class EnrichmentAnalysis(EnrichmentReport):
     def steps(self) -> Iterator[Step]:
-        yield Step("enrichment", self._run, after=("modules", "metagenes"))
-
-    def _run(self, context: RunContext) -> None:
-        results, options = context.results, context.options
-        modules, metagenes = results.first(Modules), results.first(Metagenes)
-        modules = modules if modules and len(modules.summary) else None
-        if (given := options.annotation) is not None:
-            with context.announcing("enrichment"):
-                if not (modules or metagenes):
-                    raise TooLittleDataError("there are no modules or metagenes to test")
-                tester = TermTester(modules, metagenes, given, context.compute(), options.force)
-                asked = EnrichmentParameters(ontology=given.ontology_name, seed=options.seed)
-                if chosen := context.annotation_parameters(given, ModuleTerms, asked):
-                    tester.of_modules(chosen)
-                if chosen := context.annotation_parameters(given, MetageneTerms, asked):
-                    tester.of_metagenes(chosen)
-        if modules and metagenes:
-            overlap_with_modules(metagenes, modules, options.force)
+        yield Step("metagenes' enrichment", _test_metagenes, after=("metagenes",))
+        yield Step("enrichment", _test_modules, after=("modules", "metagenes' enrichment"))
 
     def summary(self, result: Enrichment) -> Iterator[str | pd.DataFrame]:
         if (terms := result.of_modules) and terms.store.path is None:
@@ -59,6 +44,34 @@ class EnrichmentAnalysis(EnrichmentReport):
         for overlap in result:
             if isinstance(overlap, ModuleOverlap | ListOverlap):
                 yield f"{overlap.headline()}: {overlap.path_of(f'{overlap.KIND}.tsv')}"
+
+
+def _test_metagenes(context: RunContext) -> None:
+    if (given := context.options.annotation) and (found := context.results.first(Metagenes)):
+        with context.announcing("enrichment"):
+            if tester := _tester(context, given, MetageneTerms):
+                tester.of_metagenes(found)
+
+
+def _test_modules(context: RunContext) -> None:
+    """On the annotation, and against the metagenes."""
+    modules, metagenes = modules_in(context.results), context.results.first(Metagenes)
+    if given := context.options.annotation:
+        with context.announcing("enrichment"):
+            if not (modules or metagenes):
+                raise TooLittleDataError("there are no modules or metagenes to test")
+            if modules and (tester := _tester(context, given, ModuleTerms)):
+                tester.of_modules(modules)
+    if modules and metagenes:
+        overlap_with_modules(metagenes, modules, context.options.force)
+
+
+def _tester(
+    context: RunContext, given: GivenAnnotation, kind: type[ModuleTerms | MetageneTerms]
+) -> TermTester | None:
+    asked = EnrichmentParameters(ontology=given.ontology_name, seed=context.options.seed)
+    chosen = context.annotation_parameters(given, kind, asked)
+    return TermTester(given, chosen, context.compute(), context.options.force) if chosen else None
 
 
 def _strongest_terms(table: pd.DataFrame, noun: str, file: object) -> Iterator[str]:

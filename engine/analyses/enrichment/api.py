@@ -109,10 +109,10 @@ def enrich(
 
     with messages.without_repeats():
         with_lists = overlap_with_lists(metagenes, lists, force) if metagenes and lists else None
-        tester = TermTester(found, metagenes, given, compute, force) if given else None
+        tester = TermTester(given, parameters, compute, force) if given else None
         return Enrichment(
-            tester.of_modules(parameters) if tester else None,
-            tester.of_metagenes(parameters) if tester else None,
+            tester.of_modules(found) if tester and found else None,
+            tester.of_metagenes(metagenes) if tester and metagenes else None,
             overlap_with_modules(metagenes, found, force) if metagenes and found else None,
             with_lists,
         )

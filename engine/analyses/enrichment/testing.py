@@ -1,7 +1,8 @@
 """Testing a study's modules and metagenes for terms, and for overlaps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -32,67 +33,57 @@ from coexa.engine.methods.enrichment.gene_sets import GeneSets
 from coexa.engine.methods.enrichment.gsea import GSEA_SIZES, gsea, without_thin_edges
 from coexa.engine.methods.enrichment.over_representation import TANGO_SIZES, over_represented
 from coexa.engine.store.provenance import Inputs
-from coexa.engine.store.result import Nothing, Output, cached
+from coexa.engine.store.result import Nothing, Output, R, cached
 from coexa.engine.store.store import Store
 
 
 @dataclass
 class TermTester:
-    """Tests `modules` and `metagenes`, either of which may be missing, on one annotation."""
+    """Tests modules or metagenes on one annotation."""
 
-    modules: Modules | None
-    metagenes: Metagenes | None
     given: GivenAnnotation
+    parameters: EnrichmentParameters
     compute: Compute
     force: bool
 
-    def __post_init__(self) -> None:
-        analysed = self.modules.nodes["gene"].tolist() if self.modules else []
-        factorised = self.metagenes.scores.index.tolist() if self.metagenes else []
-        self._genes = pd.Index(sorted({*analysed, *factorised}), dtype=str)
-        self._store = next(each.store for each in (self.modules, self.metagenes) if each)
-        self._key = key_of(self.given.key_in(self._store), self._genes.tolist())
-
-    def of_modules(self, parameters: EnrichmentParameters) -> ModuleTerms | None:
-        if (modules := self.modules) is None:
-            return None
-
+    def of_modules(self, modules: Modules) -> ModuleTerms:
         def test(_: str) -> Output[AnnotationIdentity]:
             genes = pd.Index(modules.nodes["gene"])
-            terms = self._testable(genes, parameters, TANGO_SIZES, "the modules")
+            terms = self._testable(modules.store, genes, TANGO_SIZES, "the modules")
             sets = GeneSets.of(modules.members, modules.key_columns, genes)
-            tables = self._over_represented(sets, terms, parameters)
+            tables = self._over_represented(sets, terms)
             if "cutoff" in modules.key_columns and terms.terms["descendants"].notna().any():
                 tables["generality"] = generality(modules.summary, tables["enrichment"])
             return Output(self.given.identity, tables)
 
         kind = GivenModuleTerms if isinstance(modules, GivenModules) else ModuleTerms
-        place = self.given.place_of(kind, modules.store, modules.name)
-        inputs = Inputs.of(results=[modules.reference], other=self._key)
-        return cached(kind, modules.store, place, parameters, inputs, test, force=self.force)
+        return self._cached(kind, modules, test)
 
-    def of_metagenes(self, parameters: EnrichmentParameters) -> MetageneTerms | None:
-        if (found := self.metagenes) is None:
-            return None
+    def of_metagenes(self, found: Metagenes) -> MetageneTerms:
+        parameters, store = self.parameters, found.store
 
         def test(_: str) -> Output[AnnotationIdentity]:
             weights = found.scores.sort_index()
-            terms = self._testable(weights.index, parameters, TANGO_SIZES, "the metagenes' members")
+            terms = self._testable(store, weights.index, TANGO_SIZES, "the metagenes' members")
             sets = GeneSets.of(found.members, ["metagene"], terms.genes)
-            tables = self._over_represented(sets, terms, parameters)
-            terms = self._testable(weights.index, parameters, GSEA_SIZES, "GSEA")
+            tables = self._over_represented(sets, terms)
+            terms = self._testable(store, weights.index, GSEA_SIZES, "GSEA")
             scored = gsea(weights, terms, parameters.permutations, parameters.seed, self.compute)
             tables["gsea"] = without_thin_edges(scored, parameters.min_overlap)
             return Output(self.given.identity, tables)
 
-        place = self.given.place_of(MetageneTerms, found.store, found.name)
-        inputs = Inputs.of(results=[found.reference], other=self._key)
-        return cached(MetageneTerms, found.store, place, parameters, inputs, test, force=self.force)
+        return self._cached(MetageneTerms, found, test)
 
-    def _over_represented(
-        self, sets: GeneSets, terms: Annotation, parameters: EnrichmentParameters
-    ) -> dict[str, pd.DataFrame]:
-        table = over_represented(sets, terms, parameters.criteria, self.compute)
+    def _cached(
+        self, kind: type[R], subject: Modules | Metagenes, test: Callable[[str], Output[Any]]
+    ) -> R:
+        store, key = subject.store, self.given.key_in(subject.store)
+        place = self.given.place_of(kind, store, subject.name)
+        inputs = Inputs.of(results=[subject.reference], other=key)
+        return cached(kind, store, place, self.parameters, inputs, test, force=self.force)
+
+    def _over_represented(self, sets: GeneSets, terms: Annotation) -> dict[str, pd.DataFrame]:
+        table = over_represented(sets, terms, self.parameters.criteria, self.compute)
         stands = table["redundant_with"] == ""
         return {
             "enrichment": table[stands].drop(columns="redundant_with"),
@@ -101,15 +92,15 @@ class TermTester:
 
     def _testable(
         self,
+        store: Store,
         genes: "pd.Index[str]",
-        parameters: EnrichmentParameters,
         default_sizes: tuple[int, int],
         purpose: str,
     ) -> Annotation:
         """The terms of a size to test. One that holds every gene tells nothing."""
-        smallest = parameters.min_size or default_sizes[0]
-        largest = parameters.max_size or default_sizes[1]
-        annotation = self.given.load(self._store, genes, parameters)
+        smallest = self.parameters.min_size or default_sizes[0]
+        largest = self.parameters.max_size or default_sizes[1]
+        annotation = self.given.load(store, genes, self.parameters)
         chosen = annotation.among(genes, smallest, min(largest, len(genes) - 1))
         if chosen.terms.empty:
             messages.warn(
