@@ -16,7 +16,7 @@ from bench.modules import SHARED, make_study
 from bench.workloads import term_sizes
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.machine import cores
-from coexa.engine.io.annotation.membership import load_annotation
+from coexa.engine.io.annotation.membership import assignments
 from coexa.engine.methods.enrichment.gsea import gsea
 
 _SAMPLED = 10
@@ -38,7 +38,9 @@ def _time_gsea(genes: int, metagenes: int, terms: int, permutations: int) -> lis
     case = f"GSEA, {metagenes} x {terms:,} sets x {permutations:,}"
 
     def ours(rounds: int) -> pd.DataFrame:
-        return gsea(weights, load_annotation(sets, names), rounds, 0, Compute.choose("cpu"))
+        return gsea(
+            weights, assignments(sets, names).annotation(), rounds, 0, Compute.choose("cpu")
+        )
 
     ours(1)  # loads the compiled kernels
     table, seconds = timed(lambda: ours(permutations))

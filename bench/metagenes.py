@@ -20,6 +20,8 @@ from coexa.engine.methods.nmf.restarts import Factoriser
 
 SOLVERS = ("cd", "pg")
 PLANTED = [(1500, 160, rank) for rank in range(3, 15)]  # genes, samples and programs
+_SIZES = ((1500, 200), (3000, 300), (5000, 500), (7000, 783))
+PLANTED_LARGE = [(*_SIZES[at % 4], round(4 + at * 21 / 11)) for at in range(12)]
 
 
 def main(out: Path, quick: bool) -> None:
@@ -28,6 +30,9 @@ def main(out: Path, quick: bool) -> None:
     timings += [two_optima(matrix, 9, 2 if quick else 150, solver) for solver in SOLVERS]
     with tempfile.TemporaryDirectory() as scratch:
         timings += all_planted_ranks([(800, 60, 4)] if quick else PLANTED)
+        if not quick:
+            large = planted_ranks(PLANTED_LARGE, nmf_matrix, "none")
+            timings.append(large._replace(case=f"{large.case}, up to the paper's size"))
         if not quick and (gpu_name() or cores() >= 16):
             timings += papers_sweep(matrix, Path(scratch, "paper"))
         real = sorted(ROOT.parent.glob("shared/data/ath-rnaseq-a/GSE*"))

@@ -44,6 +44,7 @@ def reusing_freed_memory() -> Iterator[None]:
         _glibc("mallopt", _M_MMAP_MAX, 1 << 16)
         _glibc("mallopt", _M_MMAP_THRESHOLD, 1 << 25)
         _glibc("mallopt", _M_TRIM_THRESHOLD, 1 << 26)
+        _glibc("malloc_trim", 0)
 
 
 def _glibc(function: str, *arguments: int) -> None:

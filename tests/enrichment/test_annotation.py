@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from coexa import CoexaError
-from coexa.engine.io.annotation.membership import load_annotation
 from coexa.engine.io.annotation.ontology import read_ontology
 from coexa.engine.io.annotation.source import annotation_key
+from tests.enrichment.cases import load_annotation
 
 GENES = pd.Index(["AT1G01010", "AT1G01020", "AT1G01030", "NA"])
 A, B, C = "GO:0000001", "GO:0000002", "GO:0000003"

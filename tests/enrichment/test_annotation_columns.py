@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from coexa import CoexaError
 from coexa.engine.core.gene_names import GeneNames
-from coexa.engine.io.annotation.membership import load_annotation
 from coexa.engine.io.annotation.ontology import read_ontology
 from coexa.engine.io.annotation.source import EXPRESSION_EVIDENCE
 from coexa.engine.io.reading import long_table
+from tests.enrichment.cases import load_annotation
 from tests.enrichment.test_annotation import as_sets
 
 LOCI = [f"Zq{n % 5}g{n:04}" for n in range(60)]

@@ -114,7 +114,7 @@ def test_a_repeat_reads_the_annotation_only_if_the_file_has_changed(study, monke
     file = study.parent / "terms.csv"
     first = coexa.enrich(study, file, gene_lists=[file])
     with monkeypatch.context() as patch:
-        patch.setattr(membership, "load_annotation", None)
+        patch.setattr(membership, "assignments", None)
         pd.testing.assert_frame_equal(coexa.enrich(study, file, gene_lists=[file]).gsea, first.gsea)
     file.write_text(file.read_text().replace("second", "other"))
     changed = coexa.enrich(study, file, gene_lists=[file])

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from coexa.engine.core.compute import Compute
-from coexa.engine.io.annotation.membership import load_annotation
 from coexa.engine.methods.enrichment.gsea import false_discovery, gsea
 from coexa.kernels.cpu.gsea import normalise
+from tests.enrichment.cases import load_annotation
 
 COMPUTE = Compute.choose("cpu", workers=2)
 

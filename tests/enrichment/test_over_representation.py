@@ -9,10 +9,10 @@ from scipy.stats import false_discovery_control, hypergeom
 
 from coexa.engine.core.compute import Compute
 from coexa.engine.core.statistics import adjusted_p
-from coexa.engine.io.annotation.membership import load_annotation
 from coexa.engine.methods.enrichment.gene_sets import GeneSets
 from coexa.engine.methods.enrichment.over_representation import Criteria, over_represented
 from coexa.engine.methods.enrichment.significance import log_overlap_p
+from tests.enrichment.cases import load_annotation
 
 
 def names(count):

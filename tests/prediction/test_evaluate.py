@@ -103,7 +103,7 @@ def test_a_repeat_reads_no_annotation_unless_it_has_changed(study, terms, tmp_pa
     write(terms)
     first = coexa.evaluate(study, file)
     with monkeypatch.context() as patch:
-        patch.delattr(membership, "load_annotation")
+        patch.delattr(membership, "assignments")
         assert coexa.evaluate(study, file).statistics == first.statistics
     write(["T0", "T1", "T2"])
     assert coexa.evaluate(study, file).statistics.terms == 3

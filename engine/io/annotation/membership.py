@@ -56,30 +56,17 @@ class Assignments:
         return Annotation(genes, terms, membership[:, order]).among(genes)
 
 
-def load_annotation(
-    annotation: AnnotationLike,
-    genes: "pd.Index[str]",
-    *,
-    names: GeneNames | None = None,
-    ontology: PathLike | None = None,
-    evidence: Collection[str] | None = None,
-    exclude_evidence: Collection[str] = (),
-) -> Annotation:
-    """The terms of `genes` (unique IDs), from a file, a DataFrame or a mapping of term to genes.
-
-    With their `names`, the annotation may go by symbol. With an OBO `ontology`, a gene also belongs
-    to all that lies above its terms. `evidence` lists the only codes to keep; `exclude_evidence`
-    lists codes to drop.
-    """
-    return assignments(annotation, genes, names, ontology).annotation(evidence, exclude_evidence)
-
-
 def assignments(
     annotation: AnnotationLike,
     genes: "pd.Index[str]",
-    names: GeneNames | None,
-    ontology: PathLike | None,
+    names: GeneNames | None = None,
+    ontology: PathLike | None = None,
 ) -> Assignments:
+    """The terms of `genes` (unique IDs), from a file, a DataFrame or a mapping of term to genes.
+
+    With their `names`, the annotation may go by symbol. With an OBO `ontology`, a gene also belongs
+    to all that lies above its terms.
+    """
     matcher = GeneMatcher(genes, names or GeneNames())
     hierarchy = None if ontology is None else read_ontology(Path(ontology))
     if isinstance(annotation, Mapping):
