@@ -140,8 +140,8 @@ Compute.choose("cpu", {memory!r})
 np.ones(3_000_000)  # after which glibc would keep arrays of this size
 arrays = [np.ones(1_000_000) for _ in range(20)]
 held = psutil.Process().memory_info().rss
-del arrays[:-1]
-print(held - psutil.Process().memory_info().rss > 100e6)
+del arrays[::2]  # which leaves holes, and not a free end of the heap
+print(held - psutil.Process().memory_info().rss > 50e6)
 """
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.stdout.strip() == str(is_given_back), finished.stderr
