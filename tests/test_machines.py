@@ -143,5 +143,9 @@ held = psutil.Process().memory_info().rss
 del arrays[::2]  # which leaves holes, and not a free end of the heap
 print(held - psutil.Process().memory_info().rss > 50e6)
 """
-    finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    # Dask's clusters leave settings of their own in the environment.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    finished = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, env=env
+    )
     assert finished.stdout.strip() == str(is_given_back), finished.stderr
