@@ -131,13 +131,9 @@ class GivenAnnotation:
 
         # All are matched, so that no gene is given the terms of one that is not analysed.
         known, names = store.genes if len(store.genes) else genes, store.gene_names
-        key, codes = (
-            key_of(known.tolist(), names.key),
-            (parameters.evidence, parameters.exclude_evidence),
-        )
-        read = self._once(
-            key, partial(membership.assignments, self.annotation, known, names, self.ontology)
-        )
+        key = key_of(known.tolist(), names.key)
+        reading = partial(membership.assignments, self.annotation, known, names, self.ontology)
+        read, codes = self._once(key, reading), (parameters.evidence, parameters.exclude_evidence)
         return self._once(key_of(key, codes), partial(read.annotation, *codes)).among(genes)
 
     def _once(self, key: str, make: Callable[[], T]) -> T:

@@ -11,7 +11,7 @@ from coexa.engine.figures import style
 from coexa.engine.figures.layout import Points
 
 _SIDES = (1j, -1j, 3 + 0.5j, -3 + 0.5j)
-_BOX = {"boxstyle": "square,pad=0.1", "fc": "white", "ec": "none", "alpha": 0.8}
+_BOX = style.LABEL_BOX | {"alpha": 0.8}
 
 
 def name_points(

@@ -37,6 +37,7 @@ CATEGORIES = (
 )
 INK, GREY, PALE = "#222222", "#888888", "#dddddd"
 DIVERGING, SEQUENTIAL = "RdBu_r", "Blues"
+LABEL_BOX: dict[str, Any] = {"boxstyle": "square,pad=0.1", "fc": "white", "ec": "none"}
 
 _LAYERS = 6
 _MOST_VECTOR_LINES = 2000
@@ -110,7 +111,7 @@ def short(text: object, most: int = 44) -> str:
 
 
 def width_of(text: str) -> float:
-    """In ems, and without kerning. Measuring the whole text would take a hundred times as long."""
+    """In ems, and without kerning. Each letter is measured only once."""
     return sum(map(_width_of_letter, text))
 
 

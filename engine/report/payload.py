@@ -64,8 +64,7 @@ def _expression(store: Store, wanted: list[NDArray[Any]]) -> dict[str, object]:
     if not samples:  # single cells, with no metacells yet
         return {"genes": page_values.small([]), "quarters": np.zeros(0, np.int8)}
     lists = sorted((pd.unique(genes) for genes in wanted), key=len)
-    genes = pd.unique(np.concatenate([*lists, np.arange(len(store.genes))]))[
-        : _MOST_VALUES // samples
-    ]
+    by_priority = pd.unique(np.concatenate([*lists, np.arange(len(store.genes))]))
+    genes = by_priority[: _MOST_VALUES // samples]
     quarters = _STEPS_AN_SD * z_scores(store, genes).clip(-Z_LIMIT, Z_LIMIT)
     return {"genes": page_values.small(genes), "quarters": page_values.signed_bytes(quarters)}

@@ -137,8 +137,9 @@ class ZarrRecords:
 
     def remove(self, key: str) -> None:
         known = _remembered.get() or {}
-        for path in [path for path in [*known] if path.is_relative_to(self.root / key)]:
-            known.pop(path, None)  # the tasks of a faulty GPU are redone under the same keys
+        for path in list(known):
+            if path.is_relative_to(self.root / key):
+                known.pop(path, None)  # the tasks of a faulty GPU are redone under the same keys
         if (self.root / key).exists():
             with disk.scratch_in(self.root.parent) as scratch, suppress(FileNotFoundError):
                 (self.root / key).rename(scratch / "record")

@@ -72,7 +72,7 @@ def background_sentence(found: Metagenes) -> str:
 def membership_rule(found: Metagenes) -> str:
     if (least := found.parameters.min_weight) is not None:
         return f"{least:g}"
-    if_broad = " (or, if none does, half of its highest weight)" * (
-        found.parameters.prepare == "default"
-    )
-    return f"the metagene's mean weight by three standard deviations{if_broad}"
+    rule = "the metagene's mean weight by three standard deviations"
+    if found.parameters.prepare == "default":
+        return f"{rule} (or, if none does, half of its highest weight)"
+    return rule

@@ -40,15 +40,14 @@ class MetagenesReport(Analysis[Metagenes]):
 
     def sections(self, results: Results) -> Iterator[Section]:
         for found in results.all(Metagenes):
-            doubt = "No gene programs were found in these data, so treat these as noise. "
-            yield Section(
-                "metagenes",
-                doubt
-                * (not found.statistics.has_structure)
-                + "A metagene, or gene program, is a weighted set of genes that are switched on "
+            text = (
+                "A metagene, or gene program, is a weighted set of genes that are switched on "
                 "together. Its activity says how strongly, in each sample. Its members are the "
-                "genes with the highest weights, and a gene may be a member of several.",
+                "genes with the highest weights, and a gene may be a member of several."
             )
+            if not found.statistics.has_structure:
+                text = f"No gene programs were found in these data, so treat these as noise. {text}"
+            yield Section("metagenes", text)
 
     def findings(self, results: Results) -> Iterator[Finding]:
         for found in results.all(Metagenes):

@@ -20,7 +20,6 @@ GENES_IN_HEAT_MAP, NAMED_GENES, NAMED_HUBS = 400, 40, 12
 
 _ACROSS, _PITCH = 6, 2.9
 _EDGE = "#667380"
-_LABEL_BOX = {"boxstyle": "square,pad=0.1", "fc": "white", "ec": "none"}
 _MOST_LEAVES = 60
 # In the hierarchy, as shares of the distance between two levels.
 _FIRST_GAP, _FORK = 0.25, 0.13
@@ -110,7 +109,7 @@ def hierarchy(modules: pd.DataFrame, links: pd.DataFrame, level_column: str) -> 
     look = {"cmap": "Oranges", "vmin": 0, "vmax": 1, "ec": style.INK, "lw": 0.4}
     dots = axes.scatter(points.real, points.imag, sizes, shares, **look)  # type: ignore[arg-type]
     labels = nodes["module"].astype(str) + " " + nodes["term"]
-    look = {"size": 5.5, "va": "center", "in_layout": False, "bbox": _LABEL_BOX}
+    look = {"size": 5.5, "va": "center", "in_layout": False, "bbox": style.LABEL_BOX}
     for label, point, size in zip(labels, points.tolist(), sizes, strict=True):
         if point.real:
             text = style.short(label.strip(), int(72 / columns[-1]))

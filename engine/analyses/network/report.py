@@ -62,9 +62,8 @@ class NetworkReport(Analysis[Network]):
                 continue
             detail = (
                 "An edge joins two genes whose expression is correlated: they are partners. The "
-                "network "
-                f"“{network.name}” has edges among {counted(network.statistics.nodes, 'gene')}, "
-                f"and was built from the {source}."
+                f"network “{network.name}” has edges among "
+                f"{counted(network.statistics.nodes, 'gene')}, and was built from the {source}."
             )
             if used["weight"].nunique() > 2:
                 name, share = used.nlargest(1, "weight")[["experiment", "weight_share"]].iloc[0]

@@ -238,9 +238,8 @@ def _values(
         return
     expression = subject.result.store.expression(subject.experiments)
     count = len(genes) * sum(len(each.samples) for each in subject.experiments)
-    for some in np.array_split(
-        genes, min(_BYTES_PER_VALUE * count // compute.memory, len(genes)) + 1
-    ):
+    cuts = min(_BYTES_PER_VALUE * count // compute.memory, len(genes))
+    for some in np.array_split(genes, cuts + 1):
         values = expression.values_of(some)
         yield units.means(values) if units else values
 

@@ -29,10 +29,10 @@ from coexa.kernels.pairs import (
 
 BYTES_PER_VALUE = 8 + 8 + 4  # as read, in a gene block, and standardised
 _CUTOFF_VERSION = 1
-T = TypeVar("T")
-
-_BYTES_PER_VALUE = 160  # of an experiment while its values are transformed, and to spare
+_WORKING_BYTES_PER_VALUE = 160  # of an experiment while its values are transformed, and to spare
 _PAIRS_PER_TASK = 1 << 17
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -185,13 +185,9 @@ class GeneRows:
 
     def each_experiment(self, function: Callable[[int], T], compute: Compute) -> Iterator[T]:
         """`function` of each one's number, in order, with only a few in memory at a time."""
-        largest = max(
-            (each.block.gene_count * each.samples for each in self.experiments), default=0
-        )
-        compute, numbers = (
-            compute.within(_BYTES_PER_VALUE * largest + 1),
-            range(len(self.experiments)),
-        )
+        sizes = [each.block.gene_count * each.samples for each in self.experiments]
+        compute = compute.within(_WORKING_BYTES_PER_VALUE * max(sizes, default=0) + 1)
+        numbers = range(len(sizes))
         for start in numbers[:: compute.workers]:
             yield from compute.map(None, function, numbers[start : start + compute.workers])
 

@@ -37,6 +37,7 @@ class Description:
     summary: pd.DataFrame
     by_experiment: pd.DataFrame
     network: pd.DataFrame
+    is_flat: NDArray[np.bool_]
 
 
 def metagene_names(rank: int) -> list[str]:
@@ -62,14 +63,14 @@ def describe(
     norms = np.where(alive, lengths, 1) if options.scale == "unit" else 1
     w, h = w * alive / norms, h * alive * norms
     order = np.argsort(-w.sum(axis=1), kind="stable")
-    weights, h = np.ascontiguousarray(w[order].T), h[order]
+    weights, h, is_flat = np.ascontiguousarray(w[order].T), h[order], is_flat[order]
     names = metagene_names(len(h))
 
     signed = by_gene(weights, len(prepared.genes))
     cutoff = weights.mean(axis=0) + MEMBER_SDS * weights.std(axis=0, ddof=1)
     if options.prepare == "default":
         highest = np.abs(signed).max(axis=0)
-        cutoff = np.where((highest <= cutoff) & ~is_flat[order], highest / 2, cutoff)
+        cutoff = np.where((highest <= cutoff) & ~is_flat, highest / 2, cutoff)
     members = np.abs(signed) > (cutoff if options.min_weight is None else options.min_weight)
     # A member that falls with the metagene counts with its sign reversed.
     averaging = np.sign(signed) * members / np.maximum(members.sum(axis=0), 1)
@@ -89,9 +90,8 @@ def describe(
         "one_sample": top_share > _MAX_SAMPLE_SHARE,
     }
     activity = np.ascontiguousarray(h.T)
-    return Description(
-        weights, activity, members, pd.DataFrame(summary), by_experiment, activity_network(h)
-    )
+    tables = pd.DataFrame(summary), by_experiment, activity_network(h)
+    return Description(weights, activity, members, *tables, is_flat)
 
 
 def _by_experiment(h: Floats, profiles: Floats, of_samples: "pd.Series[str]") -> pd.DataFrame:

@@ -108,8 +108,7 @@ def find_metagenes(
             f"has rank {choice.rank}: {choice.reason}"
         )
     described = describe(w[kept], h[kept], stability[kept], is_flat[kept], prepared, options)
-    flat = is_background(described.weights.T, described.activity.T, prepared)
-    _warn_of_doubtful_metagenes(described.summary, flat & has_floor)
+    _warn_of_doubtful_metagenes(described.summary, described.is_flat)
     most_active = described.summary["metagene"].to_numpy()[described.activity.argmax(axis=1)]
     clusters = prepared.samples.assign(metagene=most_active)
     clusters.insert(1, "cluster", chosen.clusters)
